@@ -1,0 +1,1 @@
+"""Translate platform events in and draw views out. No rules live here."""

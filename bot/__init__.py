@@ -1,0 +1,1 @@
+"""The session core: every rule, once, for all platforms."""

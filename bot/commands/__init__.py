@@ -1,0 +1,1 @@
+"""One registry, and one file for each family of commands."""

@@ -1,0 +1,1 @@
+"""Bring a channel's posts to the state that the core asks for."""

@@ -1,0 +1,137 @@
+"""What the core needs from a chat service. SDK types and errors stay behind this protocol."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Protocol
+
+from bot.events import Opening, Place, PostId
+
+
+@dataclass(frozen=True, slots=True)
+class Button:
+    label: str
+    action: str
+    """At most 64 bytes, unique within a view. The adapter hands it back to `Hub.press` unread."""
+
+
+@dataclass(frozen=True, slots=True)
+class View:
+    """How one post should look. At least one of `text` and `note` is not blank."""
+
+    text: str
+    """Prose in the Markdown of `bot.delivery.markup`."""
+    note: str = ""
+    """One short line of plain text under the prose, drawn quietly. It is not part of the story."""
+    buttons: tuple[Button, ...] = ()
+    """In order. The adapter wraps them into rows."""
+    quote: PostId | None = None
+    """A post to reply to, without a ping. It may be gone."""
+    streaming: bool = False
+
+
+@dataclass(frozen=True, slots=True)
+class Form:
+    """A request for long text. Its submission goes to `Hub.press` with `action`."""
+
+    title: str
+    text: str
+    action: str
+
+
+@dataclass(frozen=True, slots=True)
+class Answer:
+    """What a command says to the person who asked. `text` is Markdown, of any length."""
+
+    text: str = ""
+    buttons: tuple[Button, ...] = ()
+    form: Form | None = None
+    refused: bool = False
+
+
+@dataclass(frozen=True, slots=True)
+class Rate:
+    calls: int
+    seconds: float
+
+
+@dataclass(frozen=True, slots=True)
+class Pace:
+    """A budget for sends, edits and deletions. Channels with the same `key` share it."""
+
+    key: str
+    rates: tuple[Rate, ...]
+    preview_seconds: float
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Abilities:
+    overall: Rate | None = None
+    """The budget of the whole bot, across channels."""
+    row_width: int = 8
+    form_length: int = 0
+    """The longest text that a form can hold; 0 where there are no forms."""
+    private_answers: bool = False
+    """In a group, only the asker sees an `Answer`."""
+    keeps_drafts: bool = False
+    """A send can be refused, because nobody else has seen it and its author still has the text."""
+    trusted: bool = False
+    """Whoever is here runs the program, and so is an owner."""
+    reactions: Mapping[str, str] = field(default_factory=dict)
+    """Emoji, without variation selectors, and the command line that each runs."""
+
+
+class PostGoneError(Exception):
+    """The post was deleted, or can no longer be changed."""
+
+
+class FloodWaitError(Exception):
+    """The platform asks for silence in this budget."""
+
+    def __init__(self, seconds: float) -> None:
+        super().__init__(seconds)
+        self.seconds = seconds
+
+
+class UnreachableError(Exception):
+    """A network or server fault. The same call may work later."""
+
+
+class RejectedError(Exception):
+    """The platform will not take this call (no permission, no such channel). The text says why."""
+
+
+class Platform(Protocol):
+    """Calls that do I/O raise only the four errors above, with no secret in their text.
+
+    Each write is one API call where it can be, because the core counts it as one.
+    """
+
+    @property
+    def name(self) -> str:
+        """The prefix of this platform's ids."""
+
+    @property
+    def abilities(self) -> Abilities: ...
+
+    def pace(self, place: Place) -> Pace: ...
+
+    def split(self, text: str) -> list[str]:
+        """Cut prose into parts that each fit one post, leaving room for a 200-character note."""
+
+    async def post(self, place: Place, view: View, key: str) -> PostId:
+        """Show `view`. Never pings anyone. `key` (25 characters at most) is the same on a resend."""
+
+    async def revise(self, place: Place, post: PostId, view: View) -> None:
+        """Replace a post. An unchanged view succeeds; a deleted post raises `PostGoneError`."""
+
+    async def remove(self, place: Place, post: PostId) -> None:
+        """Delete one of our posts. One already gone succeeds; one too old raises `RejectedError`."""
+
+    async def typing(self, place: Place) -> None:
+        """Show for about five seconds that a reply is coming."""
+
+    async def opening(self, place: Place) -> Opening | None:
+        """The post that this thread was started from. Asked only where `place.parent` is set."""
+
+    async def open_thread(self, place: Place, title: str) -> Place | None:
+        """Create a thread or topic beside `place`, or return None where that cannot be done."""

@@ -1,0 +1,87 @@
+"""The one streaming interface that every model back end meets."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+from enum import StrEnum
+from typing import Any, Literal, Protocol
+
+
+@dataclass(frozen=True, slots=True)
+class Tool:
+    name: str
+    description: str
+    parameters: dict[str, Any]
+
+
+@dataclass(frozen=True, slots=True)
+class ToolCall:
+    id: str
+    name: str
+    arguments: str
+    """JSON as the model wrote it, which may be malformed."""
+
+
+@dataclass(frozen=True, slots=True)
+class Turn:
+    role: Literal["user", "assistant", "tool"]
+    text: str
+    tool_calls: tuple[ToolCall, ...] = ()
+    answers: str | None = None
+    """For a tool turn, the id of its call."""
+
+
+@dataclass(frozen=True, slots=True)
+class Prompt:
+    """User and assistant turns alternate, none is blank, and the first and last are not the assistant's."""
+
+    system: str
+    turns: Sequence[Turn]
+    tools: Sequence[Tool] = ()
+    cache_key: str = ""
+    """The same for all branches of one story."""
+
+
+@dataclass(frozen=True, slots=True)
+class Usage:
+    input_tokens: int = 0
+    """All input, cached or not."""
+    output_tokens: int = 0
+    cache_read_tokens: int = 0
+    cache_write_tokens: int = 0
+
+
+class Ending(StrEnum):
+    DONE = "done"
+    LENGTH = "length"
+    TOOL_CALLS = "tool_calls"
+    REFUSED = "refused"
+
+
+@dataclass(slots=True)
+class Reply:
+    """Filled in as a model streams, so what arrived before a stop or a failure is still here."""
+
+    on_text: Callable[[], None] = lambda: None
+    """Called after `text` grows. It must be cheap."""
+    text: str = ""
+    """Story text only: never reasoning, inline or not."""
+    reasoning: str = ""
+    tool_calls: list[ToolCall] = field(default_factory=list)
+    usage: Usage | None = None
+    """None until the provider reports any."""
+    ending: Ending | None = None
+
+
+class ModelError(Exception):
+    """A call failed for good. The text is one sentence for a chat: cause and fix, no secret or address."""
+
+
+class ContextOverflowError(ModelError):
+    """The prompt does not fit the model's window."""
+
+
+class Model(Protocol):
+    async def stream(self, prompt: Prompt, reply: Reply) -> None:
+        """Write the answer into `reply` and set its ending, or raise `ModelError`. Cancel to stop."""
+
+    async def close(self) -> None: ...

@@ -1,0 +1,1 @@
+"""Stories: the writer, its rules, and what it does to the tree."""

@@ -1,0 +1,1 @@
+"""Records, schema, queries and migrations."""

@@ -1,0 +1,1 @@
+"""Discord, Telegram and the model APIs, on loopback."""
