@@ -61,13 +61,13 @@ async def read_document(name: str, data: bytes, *, seconds: float = MAX_SECONDS)
 async def _read(data: bytes, seconds: float) -> Document:
     if len(data) > MAX_FILE_BYTES:
         raise UnreadableError(f"it is larger than {MAX_FILE_BYTES // MB} MB; send a smaller file")
-    for signature, reason in _REFUSALS.items():
-        if re.match(signature, data, re.DOTALL):
-            raise UnreadableError(reason)
     for reader, signature in _READERS.items():
         if re.match(signature, data, re.DOTALL):
             media_type, content = await parse_apart(reader, data, seconds)
             if media_type.startswith("image/"):
                 return Document("", media_type, content)
             return Document(content.decode(), None, data)
+    for signature, reason in _REFUSALS.items():
+        if re.match(signature, data, re.DOTALL):
+            raise UnreadableError(reason)
     return Document(await asyncio.to_thread(read_text, data), None, data)

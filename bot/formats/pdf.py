@@ -8,13 +8,16 @@ from bot.formats.limits import MAX_PAGES, UnreadableError, require_length
 
 
 def read_pdf(data: bytes) -> str:
+    # PDFium may rebuild a cut-off file from what is left, and the missing pages would go unnoticed.
+    if data.rfind(b"%%EOF") < data.rfind(b"endobj"):
+        raise UnreadableError("the PDF is cut off; download or save it again")
     try:
         with closing(PdfDocument(data)) as document:
             text = "\n\n".join(filter(None, _pages(document)))
     except PdfiumError as error:
         if error.err_code in (raw.FPDF_ERR_PASSWORD, raw.FPDF_ERR_SECURITY):
             raise UnreadableError("it is encrypted; save a copy with no password") from error
-        raise UnreadableError("the PDF is damaged or cut off; save it and send it again") from error
+        raise UnreadableError("the PDF is damaged; save a new copy and send that") from error
     require_length(len(text))
     if not any(map(str.isalnum, text)):
         raise UnreadableError(
