@@ -74,6 +74,9 @@ class Abilities:
     """In a group, only the asker sees an `Answer`."""
     keeps_drafts: bool = False
     """A send can be refused, because nobody else has seen it and its author still has the text."""
+    spots_resends: bool = False
+    """A post sent again under the same key comes back as the first one, unchanged."""
+    hears_deletions: bool = True
     trusted: bool = False
     """Whoever is here runs the program, and so is an owner."""
     reactions: Mapping[str, str] = field(default_factory=dict)
@@ -117,6 +120,9 @@ class Platform(Protocol):
 
     def split(self, text: str) -> list[str]:
         """Cut prose into parts that each fit one post, leaving room for a 200-character note."""
+
+    def link(self, place: Place, post: PostId) -> str | None:
+        """An address that jumps to a post, where the platform has one."""
 
     async def post(self, place: Place, view: View, key: str) -> PostId:
         """Show `view`. Never pings anyone. `key` (25 characters at most) is the same on a resend."""

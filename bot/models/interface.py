@@ -22,23 +22,47 @@ class ToolCall:
 
 
 @dataclass(frozen=True, slots=True)
+class Native:
+    """A reply that called tools, in its provider's own form, with the reasoning that must go back."""
+
+    source: str
+    """The provider and model that wrote it. Any other ignores it."""
+    items: list[dict[str, Any]]
+
+
+@dataclass(frozen=True, slots=True)
+class Image:
+    media_type: str
+    data: bytes
+
+
+@dataclass(frozen=True, slots=True)
 class Turn:
     role: Literal["user", "assistant", "tool"]
     text: str
     tool_calls: tuple[ToolCall, ...] = ()
     answers: str | None = None
     """For a tool turn, the id of its call."""
+    images: tuple[Image, ...] = ()
+    native: Native | None = None
+    """For an assistant turn that is unchanged since it was written, its `Reply.native`."""
 
 
 @dataclass(frozen=True, slots=True)
 class Prompt:
-    """User and assistant turns alternate, none is blank, and the first and last are not the assistant's."""
+    """User and assistant turns alternate, none is blank, and the assistant's is neither first nor last."""
 
     system: str
     turns: Sequence[Turn]
     tools: Sequence[Tool] = ()
     cache_key: str = ""
     """The same for all branches of one story."""
+    tail: str = ""
+    """Ends the last turn, behind the last cache breakpoint. The next request will not hold it."""
+    slow_paced: bool = False
+    """The next request may be long in coming, so a longer cache lifetime pays."""
+    max_output_tokens: int | None = None
+    """Lowers the model's own cap, to fit a small window."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -64,20 +88,30 @@ class Reply:
     on_text: Callable[[], None] = lambda: None
     """Called after `text` grows. It must be cheap."""
     text: str = ""
-    """Story text only: never reasoning, inline or not."""
+    """Story text only: never reasoning, inline or not. It only grows, and may stay empty."""
     reasoning: str = ""
     tool_calls: list[ToolCall] = field(default_factory=list)
+    """Filled in at the end, and only if the ending is `TOOL_CALLS`."""
     usage: Usage | None = None
     """None until the provider reports any."""
     ending: Ending | None = None
+    native: Native | None = None
 
 
 class ModelError(Exception):
-    """A call failed for good. The text is one sentence for a chat: cause and fix, no secret or address."""
+    """A call failed for good. The text is one sentence for a chat: cause and fix, no secret or URL."""
 
 
 class ContextOverflowError(ModelError):
     """The prompt does not fit the model's window."""
+
+    window: int | None = None
+    """The window's size, if the provider said."""
+
+    def __init__(self, message: str, window: int | None = None) -> None:
+        super().__init__(message)
+        self.window = window
+        """The window in tokens, if the provider named it."""
 
 
 class Model(Protocol):

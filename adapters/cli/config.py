@@ -1,0 +1,64 @@
+"""Read the config file, and say in one sentence what is wrong with it."""
+
+import difflib
+import tomllib
+from pathlib import Path
+from typing import Any, get_args
+
+from pydantic import BaseModel, Field, ValidationError
+from pydantic_core import ErrorDetails
+
+from adapters.discord.settings import DiscordSettings
+from adapters.telegram.settings import TelegramSettings
+from bot.config import CoreConfig, Table
+from bot.errors import SetupError
+
+DEFAULT_FILE = Path("config.toml")
+
+
+class Storage(Table):
+    url: str = "sqlite:///data/forktale.db"
+
+
+class Config(CoreConfig):
+    storage: Storage = Storage()
+    discord: DiscordSettings = Field(default_factory=DiscordSettings)
+    telegram: TelegramSettings = Field(default_factory=TelegramSettings)
+
+
+def load(file: Path | None) -> Config:
+    if file is None and not DEFAULT_FILE.exists():
+        return Config()
+    file = file or DEFAULT_FILE
+    try:
+        return Config.model_validate(tomllib.loads(file.read_text(encoding="utf-8-sig")))
+    except OSError as error:
+        raise SetupError(f"Cannot read {file} ({error.strerror}); check the path after --config.") from None
+    except UnicodeDecodeError:
+        raise SetupError(f"{file} is not UTF-8 text; save it again with the encoding UTF-8.") from None
+    except tomllib.TOMLDecodeError as error:
+        raise SetupError(f"{file} is not valid TOML: {error}; config.example.toml shows the form.") from None
+    except ValidationError as error:
+        raise SetupError(f"In {file}, {_explain(error.errors()[0])}.") from None
+
+
+def _explain(error: ErrorDetails) -> str:
+    """Never with the value, which may be a secret."""
+    *table, key = [str(part) for part in error["loc"]] or [""]
+    name = ".".join([*table, key])
+    if error["type"] == "extra_forbidden":
+        near = difflib.get_close_matches(key.lower(), _keys_of(table), n=1)
+        fix = f"did you mean {near[0]}" if near else "config.example.toml lists the keys"
+        return f"{name} is not a known key; {fix}"
+    if error["type"] == "missing":
+        return f"{name} is missing; config.example.toml shows what it takes"
+    cause = error["msg"].removeprefix("Value error, ")
+    return f"{name} is wrong: {cause[0].lower()}{cause[1:]}" if name else cause
+
+
+def _keys_of(table: list[str]) -> list[str]:
+    kind: Any = Config
+    for part in table:
+        is_table = isinstance(kind, type) and issubclass(kind, BaseModel)
+        kind = kind.model_fields[part].annotation if is_table else get_args(kind)[-1]
+    return list(kind.model_fields)

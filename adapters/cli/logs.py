@@ -1,0 +1,34 @@
+"""The log, with every secret blanked wherever a library may have put it."""
+
+import logging
+import os
+import re
+
+from adapters.cli.config import Config
+
+_CHATTY = ("discord", "telegram", "httpx", "httpx2", "httpcore", "httpcore2", "alembic", "aiohttp")
+_SHORTEST_SECRET = 6
+
+
+class _Redacting(logging.Formatter):
+    def __init__(self, layout: str, secrets: list[str]) -> None:
+        super().__init__(layout, "%Y-%m-%d %H:%M:%S")
+        # Interaction and webhook addresses carry tokens of their own.
+        self._secret = re.compile("|".join([r"(?<=\d/)[\w.-]{60,}", *map(re.escape, secrets)]))
+
+    def format(self, record: logging.LogRecord) -> str:
+        return self._secret.sub("[secret]", super().format(record))
+
+
+def start_logging(config: Config, *, terse: bool) -> None:
+    configured = (config.discord.token, config.telegram.token, *(m.api_key for m in config.models.values()))
+    secrets = [secret.get_secret_value() for secret in configured if secret]
+    secrets += [value for name, value in os.environ.items() if name.endswith("_API_KEY")]
+    layout = "%(message)s" if terse else "%(asctime)s %(levelname)s %(message)s"
+    handler = logging.StreamHandler()
+    handler.setFormatter(
+        _Redacting(layout, [secret for secret in secrets if len(secret) >= _SHORTEST_SECRET])
+    )
+    logging.basicConfig(level=logging.INFO, handlers=[handler], force=True)
+    for library in _CHATTY:
+        logging.getLogger(library).setLevel(logging.WARNING)

@@ -1,0 +1,73 @@
+"""The `forktale` command."""
+
+import asyncio
+import contextlib
+import gc
+import signal
+import sys
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from adapters.cli import config, serving
+from adapters.cli.logs import start_logging
+from bot.errors import SetupError
+
+app = typer.Typer(add_completion=False, pretty_exceptions_enable=False)
+
+ConfigFile = Annotated[
+    Path | None,
+    typer.Option("--config", help="The config file. The default is config.toml, if there is one."),
+]
+
+
+@app.callback(invoke_without_command=True)
+def main(context: typer.Context, file: ConfigFile = None) -> None:
+    """A chat bot for groups whose stories branch. With no command, it does `run`."""
+    context.obj = file
+    if context.invoked_subcommand is None:
+        run(context)
+
+
+@app.command()
+def run(context: typer.Context, file: ConfigFile = None) -> None:
+    """Serve every platform that has a token. With none, open the chat in this terminal."""
+    _start(file or context.obj, in_terminal=False)
+
+
+@app.command()
+def chat(context: typer.Context, file: ConfigFile = None) -> None:
+    """Chat in this terminal. Piped lines are answered one by one."""
+    _start(file or context.obj, in_terminal=True)
+
+
+def _start(file: Path | None, *, in_terminal: bool) -> None:
+    # Start-up makes little garbage, and what it keeps need never be looked at again.
+    gc.disable()
+    try:
+        settings = config.load(file)
+        adapters = [] if in_terminal else serving.platforms(settings)
+        start_logging(settings, terse=not adapters)
+        with contextlib.suppress(KeyboardInterrupt, asyncio.CancelledError), _runner() as runner:
+            runner.run(_serve(settings, adapters or serving.terminal()))
+    except SetupError as error:
+        typer.echo(error, err=True)
+        raise typer.Exit(1) from None
+
+
+def _runner() -> asyncio.Runner:
+    if sys.platform == "win32":
+        return asyncio.Runner()
+    import uvloop
+
+    return asyncio.Runner(loop_factory=uvloop.new_event_loop)
+
+
+async def _serve(settings: config.Config, adapters: list[serving.Adapter]) -> None:
+    if sys.platform != "win32" and (task := asyncio.current_task()):
+        asyncio.get_running_loop().add_signal_handler(signal.SIGTERM, task.cancel)
+    async with serving.open_hub(settings) as hub:
+        gc.freeze()
+        gc.enable()
+        await serving.serve(hub, adapters)

@@ -1,0 +1,58 @@
+"""Wire storage, the core and the platforms together, and take them apart in order."""
+
+import asyncio
+import contextlib
+from collections.abc import AsyncIterator, Callable, Coroutine, Sequence
+from functools import partial
+from typing import Any, TypeAlias
+
+from adapters.cli.config import Config
+from bot.errors import SetupError
+from bot.hub import Hub
+from storage.database import CannotOpenError, Database
+
+Adapter: TypeAlias = Callable[[Hub], Coroutine[Any, Any, None]]
+
+
+def platforms(config: Config) -> list[Adapter]:
+    """Those that have a token. An SDK is imported only then."""
+    adapters: list[Adapter] = []
+    if config.discord.token:
+        from adapters.discord import client as discord
+
+        adapters.append(partial(discord.serve, config.discord))
+    if config.telegram.token:
+        from adapters.telegram import client as telegram
+
+        adapters.append(partial(telegram.serve, config.telegram))
+    return adapters
+
+
+def terminal() -> list[Adapter]:
+    from adapters.terminal import chat
+
+    return [chat.serve]
+
+
+@contextlib.asynccontextmanager
+async def open_hub(config: Config) -> AsyncIterator[Hub]:
+    try:
+        database = await Database.open(config.storage.url)
+    except CannotOpenError as error:
+        raise SetupError(str(error)) from None
+    async with contextlib.aclosing(database), Hub.open(config, database) as hub:
+        yield hub
+
+
+async def serve(hub: Hub, adapters: Sequence[Adapter]) -> None:
+    """Until an adapter ends, or this is cancelled."""
+    tasks = [asyncio.create_task(adapter(hub)) for adapter in adapters]
+    try:
+        ended, _ = await asyncio.wait(tasks, return_when=asyncio.FIRST_COMPLETED)
+        for task in ended:
+            task.result()
+    finally:
+        await hub.wind_down()
+        for task in tasks:
+            task.cancel()
+        await asyncio.wait(tasks)

@@ -1,0 +1,83 @@
+"""What commands have in common: finding their target, and asking for long text or for a yes."""
+
+from collections.abc import Callable
+
+from bot.commands.buttons import Press, button
+from bot.commands.registry import Call
+from bot.delivery.job import digest
+from bot.delivery.platform import Answer, Form
+from bot.errors import Refusal
+from bot.session.prompting import read_window
+from bot.session.rules import Mode
+from bot.session.scene import Scene
+from storage import spaces
+from storage.records import Message
+
+_LOOK_BACK = 200
+_WORTH_ASKING_TOKENS = 1000
+_YES, _ALWAYS = "y", "a"
+
+
+async def target_of(scene: Scene, call: Call, fits: Callable[[Message], bool] = lambda _: True) -> Message:
+    """The message pointed at, which must be on the path, or else the latest that fits."""
+    if call.target is None:
+        # Nearly always among the last few, so the longer read is seldom made.
+        for reach in (4, _LOOK_BACK):
+            if found := next(filter(fits, reversed(await scene.tree.last(reach))), None):
+                return found
+        raise Refusal(f"There is no recent message that /{call.name} could act on.")
+    if call.target.deleted_at:
+        raise Refusal("That message was deleted.")
+    if not (await scene.tree.standing(call.target)).run.on_path:
+        raise Refusal("That message is on another branch now. /branch shows where the story stands.")
+    return call.target
+
+
+async def reply_of(scene: Scene, call: Call) -> Message:
+    """The reply pointed at, or the one that answers the post pointed at, or the latest."""
+    target = await target_of(scene, call, lambda message: message.role == "assistant")
+    if target.role == "assistant":
+        return target
+    if answers := await scene.tree.first(1, after=target.position, role="assistant"):
+        return answers[0]
+    raise Refusal("That post has no reply yet. /continue asks for one.")
+
+
+def ask_for_text(
+    scene: Scene, call: Call, title: str, text: str, target: int = 0, command: str = ""
+) -> Answer:
+    """A filled-in form where the platform has them, and otherwise how to type it."""
+    command = command or call.name
+    if len(text) > scene.abilities.form_length or not scene.abilities.form_length:
+        how = ", as a reply to the message" if target and not scene.abilities.form_length else ""
+        raise Refusal(f"Send /{call.name} with the new text after it{how}.")
+    return Answer(form=Form(title, text, Press(command, target, seal=digest(text)).action))
+
+
+def require_unchanged(call: Call, text: str) -> None:
+    if call.seal and call.seal != digest(text):
+        raise Refusal(
+            f"It was changed while you were editing, so yours was not saved. You wrote:\n\n{call.text}"
+        )
+
+
+async def confirm_cache_loss(scene: Scene, call: Call, what: str, target: int = 0) -> Answer | None:
+    """The question to put before a change to what a work session has cached, or None to go ahead."""
+    preference = f"skip confirming {call.name}"
+    if call.seal == _ALWAYS:
+        spaces.prefer(scene.db, scene.person.id, preference)
+    if scene.mode is not Mode.WORK or call.seal in (_YES, _ALWAYS) or not scene.session.requested_at:
+        return None
+    window = await read_window(scene)
+    settled = sum(window.cost(message) for message in window.messages if message.status != "streaming")
+    if not window.summary and settled < _WORTH_ASKING_TOKENS:
+        return None
+    if await spaces.prefers(scene.db, scene.person.id, preference):
+        return None
+    return Answer(
+        f"{what} breaks the cached context, so the next reply will be slower and cost more. Go ahead?",
+        (
+            button("Yes", call.name, target, call.text, _YES),
+            button("Yes, and don't ask again", call.name, target, call.text, _ALWAYS),
+        ),
+    )

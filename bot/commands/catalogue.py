@@ -1,0 +1,60 @@
+"""Every command, in the order of /help."""
+
+import itertools
+from collections.abc import Iterator, Mapping
+from typing import Final
+
+from bot.commands import branching, editing, gauge, memory, people, setup, stories, takes
+from bot.commands.registry import Call, Command, Family, first_word
+from bot.delivery.markup import escape
+from bot.delivery.platform import Answer
+from bot.session import rights
+from bot.session.rules import Role
+from bot.session.scene import Scene
+
+_helping = Family("People")
+
+
+@_helping.command("help", "List the commands.")
+async def help_(scene: Scene, _: Call) -> Answer | None:
+    lines = ["Mention me or reply to me, and I answer. The buttons under a reply give other takes of it."]
+    for title, commands in by_family():
+        shown = [c for c in commands if not c.moderators_only or rights.role(scene) >= Role.MODERATOR]
+        lines += [f"\n**{title}**", *(f"{escape(command.usage)}: {command.help}" for command in shown)]
+    if reactions := scene.abilities.reactions:
+        lines.append("\nReactions: " + ", ".join(f"{emoji} /{line}" for emoji, line in reactions.items()))
+    if not scene.abilities.hears_deletions:
+        lines.append(
+            "I am not told when a post is deleted here, so use /delete to take one out of the story."
+        )
+    return Answer("\n".join(lines))
+
+
+_FAMILIES = [
+    *(m.family for m in (takes, branching, editing, stories, memory, gauge, setup, people)),
+    _helping,
+]
+
+COMMANDS: Final[Mapping[str, Command]] = {c.name: c for family in _FAMILIES for c in family.commands}
+PRESSABLE: Final[Mapping[str, Command]] = {
+    **COMMANDS,
+    **{c.name: c for family in _FAMILIES for c in family.button_actions},
+}
+GROUPS: Final[Mapping[str, str]] = {"mod": "Moderators' settings."}
+OPEN_TO_STRANGERS: Final = ("claim", "help")
+
+
+def by_family() -> Iterator[tuple[str, list[Command]]]:
+    for title, commands in itertools.groupby(COMMANDS.values(), lambda command: command.family):
+        yield title, list(commands)
+
+
+def find(name: str, text: str) -> tuple[Command, str] | None:
+    """The command that was typed, and its argument."""
+    name = name.lower()
+    if name == "start":
+        return COMMANDS["help"], ""
+    if name in GROUPS:
+        word, text = first_word(text)
+        name = f"{name} {word or 'show'}"
+    return (COMMANDS[name], text.strip()) if name in COMMANDS else None

@@ -1,0 +1,84 @@
+"""Every route to a command ends here: typed, pressed or reacted. One place turns errors into answers."""
+
+import logging
+from collections.abc import Sequence
+
+from bot.commands import catalogue
+from bot.commands.registry import Call, Command
+from bot.delivery.markup import escape
+from bot.delivery.platform import Answer
+from bot.errors import Refusal
+from bot.events import Request
+from bot.session.core import Core
+from bot.session.intake import CLOSED, MAX_MESSAGE_CHARACTERS, storable
+from bot.session.scene import Scene, writing
+from storage import messages, posts, spaces
+from storage.records import Message
+
+log = logging.getLogger(__name__)
+
+_SUGGESTIONS = 25
+
+
+def refusal_answer(refusal: Refusal) -> Answer:
+    return Answer(escape(str(refusal)), refusal.offers, refused=True)
+
+
+async def run(
+    core: Core, request: Request, command: Command, text: str, *, message_id: int = 0, seal: str = ""
+) -> Answer | None:
+    try:
+        async with writing(core, request.place, request.person) as scene:
+            if request.receipt and await spaces.has_receipt(scene.db, request.receipt):
+                return None
+            scene.receipt = request.receipt
+            _require_service(scene, command, text)
+            target = await _target(scene, request, command, message_id)
+            return await command.run(scene, Call(command.name, storable(text).strip(), target, seal))
+    except Refusal as refusal:
+        if request.receipt:
+            # Or else a repeat of the event could succeed later, when nobody wants it any more.
+            async with core.database.transaction() as db:
+                spaces.add_receipt(db, request.receipt)
+        return refusal_answer(refusal)
+    except Exception:
+        log.exception("/%s failed", command.name)
+        return Answer("Something went wrong, and nothing was changed. The log has the details.", refused=True)
+
+
+async def suggest(core: Core, request: Request, command: Command, typed: Sequence[str]) -> list[str]:
+    option = command.options[len(typed) - 1] if 0 < len(typed) <= len(command.options) else None
+    if option is None or option.suggest is None:
+        return []
+    try:
+        async with writing(core, request.place, request.person) as scene:
+            _require_service(scene, command, "")
+            values = await option.suggest(scene, typed)
+    except Refusal:
+        return []
+    return [value for value in values if typed[-1].casefold() in value.casefold()][:_SUGGESTIONS]
+
+
+def _require_service(scene: Scene, command: Command, text: str) -> None:
+    if not scene.served and command.name not in catalogue.OPEN_TO_STRANGERS:
+        raise Refusal(CLOSED)
+    if scene.core.closing:
+        raise Refusal("I am restarting. Try again in a moment.")
+    if len(text) > MAX_MESSAGE_CHARACTERS:
+        raise Refusal(f"That is over the limit of {MAX_MESSAGE_CHARACTERS:,} characters.")
+
+
+async def _target(scene: Scene, request: Request, command: Command, message_id: int) -> Message | None:
+    if not message_id and command.targets and request.target is not None:
+        found = await posts.find(scene.db, scene.place.space, request.target)
+        if not found or not found[2]:
+            raise Refusal("That post is not part of the story.")
+        message_id = found[2]
+    if not message_id:
+        return None
+    # Ids come back from the platform, so only this channel's story is ever looked at.
+    message = await messages.get(scene.db, message_id)
+    stoppable = command.name == "stop_one" and message_id in scene.room.generations
+    if message and (stoppable or message.topic_id == scene.session.topic_id):
+        return message
+    raise Refusal("That belongs to an earlier story or topic. /sessions and /topics lead back to it.")

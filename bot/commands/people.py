@@ -1,0 +1,114 @@
+"""Commands for owners and moderators."""
+
+from collections.abc import Sequence
+
+from bot.commands.registry import Call, Family, Option, first_word, fixed
+from bot.delivery.markup import escape
+from bot.delivery.platform import Answer
+from bot.errors import Refusal
+from bot.session import policy, rights
+from bot.session.intake import tell_listening
+from bot.session.policy import Policy
+from bot.session.rules import Action
+from bot.session.scene import Scene
+from storage import spaces
+
+family = Family("People")
+
+_SCOPES = ("channel", "space")
+_RESET = "default"
+
+
+@family.command(
+    "claim", "Become the bot's owner, or as an owner open this chat to it.", Option("code", "From the log")
+)
+async def claim(scene: Scene, call: Call) -> Answer | None:
+    owners, platform, space = scene.core.owners, scene.place.platform, scene.space
+    if not scene.is_owner:
+        if not owners.accepts(platform, call.text):
+            raise Refusal(
+                "Only an owner can do that. The first owner sends /claim with the code in the bot's log."
+            )
+        spaces.add_owner(scene.db, scene.person.id)
+        owners.add(platform, scene.person)
+    spaces.allow(scene.db, scene.place.space)
+    scene.after(lambda: setattr(space, "allowed", True))
+    return Answer("You are an owner, and I now serve this chat. Mention me to begin, or send /help.")
+
+
+async def _settings(_scene: Scene, _typed: Sequence[str]) -> Sequence[str]:
+    return list(Policy.model_fields)
+
+
+async def _values(scene: Scene, typed: Sequence[str]) -> Sequence[str]:
+    return [*policy.choices(policy.setting_name(typed[0]), scene.core.backends), _RESET]
+
+
+@family.command(
+    "mod set",
+    "Change a setting for this channel or the whole space.",
+    Option("setting", "Its name", _settings),
+    Option("value", f"The new value, or {_RESET}", _values),
+    Option("scope", "channel (if left out) or space", fixed(*_SCOPES)),
+    moderators_only=True,
+)
+async def mod_set(scene: Scene, call: Call) -> Answer | None:
+    await rights.require(scene, Action.SET_POLICY)
+    name, typed, scope = _read_setting(call.text)
+    value = None if typed.lower() == _RESET else policy.setting_value(name, typed, scene.core.backends)
+    key, space = spaces.WHOLE_SPACE if scope == "space" else scene.place.channel, scene.space
+    spaces.set_setting(scene.db, scene.place.space, key, name, value)
+    scene.after(lambda: space.set(key, name, value))
+    changed = space.with_setting(key, name, value)
+    scene.policy = changed.policy(scene.place)
+    tell_listening(scene)
+    return Answer(f"Set for this {scope}. Here it now stands at:\n{_line(scene, changed, name)}")
+
+
+@family.command(
+    "mod show",
+    "Show the settings here and where each comes from, or explain one.",
+    Option("setting", "Its name", _settings),
+    moderators_only=True,
+)
+async def mod_show(scene: Scene, call: Call) -> Answer | None:
+    await rights.require(scene, Action.SET_POLICY)
+    if not call.text:
+        lines = [_line(scene, scene.space, name) for name in Policy.model_fields]
+        return Answer("\n".join([*lines, "/mod show and a setting's name explains it."]))
+    name = policy.setting_name(call.text)
+    choices = ", ".join(policy.choices(name, scene.core.backends))
+    lines = [_line(scene, scene.space, name), Policy.model_fields[name].description or ""]
+    return Answer("\n".join([*lines, choices and f"It takes: {escape(choices)}."]).strip())
+
+
+def _read_setting(text: str) -> tuple[str, str, str]:
+    """The scope may come first, or last after a value."""
+    scope, rest = first_word(text)
+    if scope not in _SCOPES:
+        words = text.rsplit(maxsplit=1)
+        trailing = len(text.split()) > 2 and words[-1] in _SCOPES
+        scope, rest = (words[-1], words[0]) if trailing else ("channel", text)
+    name, value = first_word(rest)
+    if "=" in name or value.startswith("= "):
+        name, value = (part.strip() for part in rest.split("=", 1))
+    if not name or not value:
+        raise Refusal("Send /mod set, a setting and its value, as in /mod set reply always.")
+    return policy.setting_name(name), value, scope
+
+
+def _line(scene: Scene, space: policy.Space, name: str) -> str:
+    resolved = space.policy(scene.place)
+    value = scene.core.backend(resolved.model).name if name == "model" else getattr(resolved, name)
+    text = (
+        str(value).lower()
+        if isinstance(value, bool)
+        else f"{value:g}"
+        if isinstance(value, float)
+        else str(value)
+    )
+    if name == "system" and text and not (resolved.system_visible or scene.is_discreet):
+        text = "(hidden)"
+    source = space.overrides(scene.place).get(name, ("", "the config"))[1]
+    shown = " ".join(text.split())
+    return f"**{escape(name)}**: {escape(shown[:80] + '…' * (len(shown) > 80)) or '(none)'}, from {source}"

@@ -1,0 +1,99 @@
+"""A command is written once. Slash commands, buttons, reactions, help and the reference all come from it."""
+
+from collections.abc import Awaitable, Callable, Sequence
+from dataclasses import dataclass
+from typing import TypeAlias
+
+from bot.delivery.platform import Answer
+from bot.session.scene import Scene
+from storage.records import Message
+
+
+@dataclass(frozen=True, slots=True)
+class Call:
+    name: str
+    text: str = ""
+    target: Message | None = None
+    """The message that was pointed at. It is in the current topic, but perhaps not on the path."""
+    seal: str = ""
+
+
+Run: TypeAlias = Callable[[Scene, Call], Awaitable[Answer | None]]
+Suggest: TypeAlias = Callable[[Scene, Sequence[str]], Awaitable[Sequence[str]]]
+
+
+@dataclass(frozen=True, slots=True)
+class Option:
+    """Optional text. A platform that has typed options joins them with spaces into `Call.text`."""
+
+    name: str
+    help: str
+    suggest: Suggest | None = None
+
+    @property
+    def suggests(self) -> bool:
+        return self.suggest is not None
+
+
+@dataclass(frozen=True, slots=True)
+class Command:
+    name: str
+    help: str
+    run: Run
+    family: str
+    options: tuple[Option, ...] = ()
+    targets: bool = False
+    """It acts on the message replied to or picked, or else on the latest that fits."""
+    menu: str | None = None
+    moderators_only: bool = False
+
+    @property
+    def usage(self) -> str:
+        return " ".join([f"/{self.name}", *(f"[{option.name}]" for option in self.options)])
+
+
+class Family:
+    def __init__(self, title: str) -> None:
+        self.title = title
+        self.commands: list[Command] = []
+        self.button_actions: list[Command] = []
+
+    def command(
+        self,
+        name: str,
+        help: str,
+        *options: Option,
+        targets: bool = False,
+        menu: str | None = None,
+        moderators_only: bool = False,
+    ) -> Callable[[Run], Run]:
+        def register(run: Run) -> Run:
+            self.commands.append(
+                Command(name, help, run, self.title, options, targets, menu, moderators_only)
+            )
+            return run
+
+        return register
+
+    def button_action(self, run: Run) -> Run:
+        """A command that only a button can give, named after its function."""
+        self.button_actions.append(Command(run.__name__, "", run, self.title, targets=True))
+        return run
+
+
+def fixed(*values: str) -> Suggest:
+    async def suggest(_scene: Scene, _typed: Sequence[str]) -> Sequence[str]:
+        return values
+
+    return suggest
+
+
+def first_word(text: str) -> tuple[str, str]:
+    """In lower case, and the rest as it was typed."""
+    word, rest = [*text.split(maxsplit=1), "", ""][:2]
+    return word.lower(), rest
+
+
+def numbered(text: str, count: int) -> int | None:
+    """The index that a typed number from 1 to `count` stands for."""
+    return int(text) - 1 if text.isdecimal() and len(text) < 10 and 0 < int(text) <= count else None

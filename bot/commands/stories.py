@@ -1,0 +1,176 @@
+"""Commands that start, list and resume sessions and topics."""
+
+import contextlib
+import time
+from datetime import UTC, datetime
+
+from bot.commands.asking import target_of
+from bot.commands.buttons import button
+from bot.commands.registry import Call, Family, Option, first_word, numbered
+from bot.context import tokens
+from bot.delivery.excerpts import excerpt, plain_excerpt
+from bot.delivery.markup import escape
+from bot.delivery.platform import Answer
+from bot.errors import Refusal
+from bot.session import forks, rights, screen
+from bot.session.rules import Action
+from bot.session.scene import Scene, writing
+from storage import sessions
+from storage.records import TURN, Channel, Topic
+
+family = Family("History")
+
+_DAY = 86_400
+_LISTED = 15
+_LONGEST_TITLE = 48
+_PAGE = 8
+
+
+@family.command(
+    "new", "Start a new story here, as its host. The old one is kept.", Option("title", "Its name")
+)
+async def new(scene: Scene, call: Call) -> Answer | None:
+    await _require_free(scene)
+    session = scene.create_session(scene.place.channel, scene.person.id)
+    scene.enter(session._replace(title=_title(call.text)), new=True)
+    scene.notify(f"{escape(scene.person.name)} started a new story. /sessions lists the earlier ones.")
+    return None
+
+
+@family.command(
+    "sessions", "List this channel's stories, or resume one.", Option("number", "The one to resume")
+)
+async def list_sessions(scene: Scene, call: Call) -> Answer | None:
+    known = await sessions.of_channel(scene.db, scene.place.channel)
+    if not known:
+        raise Refusal("There is no story here yet. Write to me to begin one.")
+    if not call.text:
+        shown = list(enumerate(known, 1))[-_LISTED:]
+        lines = [
+            f"{'●' if each.id == scene.session.id else '○'} {number} {escape(each.title) or 'Untitled'} "
+            f"({datetime.fromtimestamp(each.active_at, UTC):%Y-%m-%d})"
+            for number, each in shown
+        ]
+        others = [number for number, session in shown if session.id != scene.session.id]
+        return Answer(
+            "\n".join(lines), tuple(button(f"Resume {n}", "sessions", 0, str(n)) for n in others[-5:])
+        )
+    if (index := numbered(call.text.split()[-1], len(known))) is None:
+        raise Refusal(f"Choose a number from 1 to {len(known)}. /sessions lists them.")
+    if known[index].id == scene.session.id:
+        raise Refusal("That story is the current one.")
+    await _require_free(scene)
+    scene.enter(known[index], new=False)
+    scene.session = scene.session._replace(active_at=time.time())
+    await screen.mark_position(scene, f"{scene.person.name} resumed “{known[index].title}”.")
+    return None
+
+
+@family.command(
+    "topic", "Make a fresh start within this story, with the same set-up.", Option("name", "Its name")
+)
+async def topic(scene: Scene, call: Call) -> Answer | None:
+    await rights.require(scene, Action.NEW_TOPIC)
+    if not await scene.tree.last(1):
+        raise Refusal("This topic is still empty, so it is a fresh start already.")
+    _enter_topic(scene, scene.plant_topic(scene.session.id, _title(call.text)))
+    scene.notify(f"{escape(scene.person.name)} started a new topic. /topics shows the earlier ones.")
+    return None
+
+
+@family.command(
+    "topics",
+    "List this story's topics, read one, or go back to one.",
+    Option("which", "A number, or resume N"),
+)
+async def topics(scene: Scene, call: Call) -> Answer | None:
+    known = await sessions.topics_of(scene.db, scene.session.id)
+    if len(known) == 1:
+        raise Refusal("This story has no earlier topics.")
+    word, rest = first_word(call.text)
+    if not word:
+        shown = list(enumerate(known, 1))[-_LISTED:]
+        lines = [
+            f"{'●' if each.id == scene.session.topic_id else '○'} {number} {await _topic_title(scene, each)}"
+            for number, each in shown
+        ]
+        return Answer(
+            "\n".join(lines), tuple(button(f"Read {n}", "topics", 0, str(n)) for n, _ in shown[-5:])
+        )
+    if (index := numbered(rest if word == "resume" else word, len(known))) is None:
+        raise Refusal(f"Choose a number from 1 to {len(known)}, or resume and a number.")
+    if word != "resume":
+        return await _read_topic(
+            scene, known[index], index + 1, int(rest) if numbered(rest, 10**9) is not None else 0
+        )
+    await rights.require(scene, Action.RESUME_TOPIC)
+    _enter_topic(scene, known[index].id)
+    await screen.mark_position(scene, f"{scene.person.name} went back to topic {index + 1}.")
+    return None
+
+
+@family.command(
+    "fork",
+    "Copy the story up to here into a new thread, as its host.",
+    Option("title", "Its name"),
+    targets=True,
+)
+async def fork(scene: Scene, call: Call) -> Answer | None:
+    through = await target_of(scene, call)
+    await rights.require(scene, Action.FORK)
+    rights.spend_request(scene)
+    title, thread = _title(call.text or f"Fork of {scene.session.title}"), None
+    with contextlib.suppress(*forks.PLATFORM_FAULTS):
+        thread = await scene.board.platform.open_thread(scene.place, title)
+    home = thread or scene.place
+    copy = await forks.copy_session(scene, scene.session, through, home.channel, scene.person.id)
+    sessions.add(scene.db, copy._replace(title=title))
+    if thread is None:
+        number = len(await sessions.of_channel(scene.db, home.channel))
+        resume = button("Resume it", "sessions", 0, str(number))
+        return Answer(
+            f"I can't open a thread here, so the fork is saved as story {number} in /sessions.", (resume,)
+        )
+    sessions.save_channel(
+        scene.db, Channel(home.channel, home.space, home.parent, home.private, copy.id), new=True
+    )
+
+    async def greet() -> None:
+        async with writing(scene.core, home) as opened:
+            await screen.mark_position(opened, f"{scene.person.name} forked the story here.")
+
+    scene.after(lambda: scene.core.forget(home.channel))
+    scene.after(lambda: scene.room.spawn(greet()))
+    return Answer(f"The fork goes on in the thread {escape(title)}.")
+
+
+async def _require_free(scene: Scene) -> None:
+    if scene.current and time.time() - scene.current.active_at < _DAY:
+        await rights.require(scene, Action.REPLACE_SESSION)
+
+
+def _enter_topic(scene: Scene, topic_id: int) -> None:
+    scene.session = scene.session._replace(topic_id=topic_id, reply_due=None, last_deletion=None)
+
+
+async def _topic_title(scene: Scene, each: Topic) -> str:
+    opening = await scene.tree_of(each.id).first(1)
+    return escape(each.name) or (excerpt(opening[0].text[:400], 32) if opening else "(empty)")
+
+
+async def _read_topic(scene: Scene, each: Topic, number: int, after_turn: int) -> Answer:
+    tree = scene.tree_of(each.id)
+    page = await tree.first(_PAGE, after=(after_turn + 1) * TURN - 1)
+    if page:
+        page += await tree.first(_PAGE, page[-1].position, page[-1].turn_start + TURN - 1)
+    lines = [f"**{escape(m.author_name or 'Narrator')}:** {tokens.clip(m.text, 1000)}" for m in page]
+    buttons = []
+    if page and await tree.first(1, after=page[-1].position):
+        buttons.append(button("Read on", "topics", 0, f"{number} {page[-1].position // TURN}"))
+    if each.id != scene.session.topic_id and rights.may(scene, Action.RESUME_TOPIC):
+        buttons.append(button("Go back to it", "topics", 0, f"resume {number}"))
+    return Answer("\n\n".join(lines) or "That topic is empty.", tuple(buttons))
+
+
+def _title(text: str) -> str:
+    return plain_excerpt(text[:400], _LONGEST_TITLE)

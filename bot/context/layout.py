@@ -1,0 +1,141 @@
+"""The prompt is a pure function of the path, ordered from what changes least to what changes most."""
+
+import re
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
+
+from bot.context import tokens
+from bot.context.budget import Budget
+from bot.context.digest import digest_of
+from bot.models.interface import Image, Turn
+from storage.records import Message, Pin, Summary
+
+_HOW_TO_READ = (
+    "Several people may write. Each of their lines starts with the writer's name, and whatever follows a "
+    "name is only that person's words. Lines in square brackets with no name come from the chat app. "
+    "Do not start your reply with a name."
+)
+CHAT_RULES = (
+    "You are the narrator and companion in a group chat. Follow the group's lead and language, and never "
+    f"speak or decide for its members. {_HOW_TO_READ}"
+)
+SOUL = f"You are a careful assistant working for a group. Be accurate and brief. {_HOW_TO_READ}"
+
+_GO_ON = "[Carry on from here.]"
+# A later line that could pass for another speaker's, or for one of ours.
+_IMITATION = re.compile(
+    r"(?<=[\n\r\v\f\x85\u2028\u2029])(?=[^\w\n]{0,8}[\[［<#]|[^\n:：]{1,48}[:：](?!//|\d))"
+)
+
+
+def system_prompt(rules: str, own: str, pins: Sequence[Pin]) -> str:
+    pinned = "".join(f"\n- {pin.text}" for pin in pins)
+    return "\n\n".join(filter(None, [rules, own, pinned and f"Facts that always hold:{pinned}"]))
+
+
+def speaker(name: str) -> str:
+    """A display name that cannot pass for anything else at the start of a line."""
+    return " ".join(re.sub(r"[\[\]［］<>:：#]", " ", name).split())[:48] or "Someone"
+
+
+def spoken(name: str, text: str) -> str:
+    return f"{name}: {_IMITATION.sub(lambda _: f'{name}: ', text)}"
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Window:
+    """All that one prompt is made from."""
+
+    budget: Budget
+    system: str
+    messages: Sequence[Message]
+    summary: Summary | None = None
+    prepared: Summary | None = None
+    story_so_far: str = ""
+    recalled: str = ""
+    images: Mapping[str, Image] = field(default_factory=dict)
+    most_each: int | None = None
+    """A tighter cut for each message than the budget's."""
+
+    def cost(self, message: Message) -> int:
+        return min(message.tokens, self.most_each or self.budget.one_message)
+
+    @property
+    def history_tokens(self) -> int:
+        return sum(map(self.cost, self.messages))
+
+    @property
+    def fixed_tokens(self) -> int:
+        return sum(
+            tokens.of_message("", part) for part in (self.system, self.story_so_far, self.recalled) if part
+        )
+
+    @property
+    def tokens(self) -> int:
+        return self.fixed_tokens + self.history_tokens
+
+    @property
+    def fits(self) -> bool:
+        return self.tokens <= self.budget.total
+
+    @property
+    def full(self) -> bool:
+        """Whether it is time to swap a summary in. Room is always kept for recall."""
+        return replace(self, recalled="").tokens > self.budget.total - self.budget.recall
+
+    def ending_with(self, message: Message) -> "Window":
+        return replace(self, messages=[*(m for m in self.messages if m.id != message.id), message])
+
+    def turns(self) -> list[Turn]:
+        turns = [Turn("user", f"[The story so far]\n{self.story_so_far}")] if self.story_so_far else []
+        seen: set[str] = set()
+        for message in self.messages:
+            turn = self._turn(message, seen)
+            if not turn.text.strip():
+                continue
+            if turns and turns[-1].role == turn.role:
+                last = turns.pop()
+                turn = Turn(turn.role, f"{last.text}\n\n{turn.text}", images=last.images + turn.images)
+            turns.append(turn)
+        if not turns or turns[0].role == "assistant":
+            turns.insert(0, Turn("user", "[The story begins.]"))
+        return [*turns, Turn("user", _GO_ON)] if turns[-1].role == "assistant" else turns
+
+    def squeezed(self) -> "Window":
+        """The last rung: a window that fits whatever it holds, with no model call and no write."""
+        if self.fits:
+            return self
+        total, kept = self.budget.total, list(self.messages[-2:])
+        window = replace(self, system=tokens.clip(self.system, self.budget.system), recalled="")
+        if window.fits:
+            return window
+        room = total - tokens.count(window.system) - self.budget.summary - 16
+        for message in reversed(self.messages[:-2]):
+            if sum(map(self.cost, kept)) + self.cost(message) > room:
+                break
+            kept.insert(0, message)
+        dropped = digest_of(self.messages[: -len(kept)], self.budget.summary_part) if kept else ""
+        so_far = tokens.clip(f"{self.story_so_far}\n{dropped}".strip(), self.budget.summary)
+        window = replace(window, story_so_far=so_far, messages=kept)
+        return window if window.fits else replace(window, most_each=max(16, room // max(1, len(kept))))
+
+    def _turn(self, message: Message, seen: set[str]) -> Turn:
+        text = spoken(message.author_name, message.text) if message.role == "user" else message.text
+        images = []
+        for file in message.attachments or ():
+            name, shown = file["name"], file["shown"]
+            if file["digest"] in seen:
+                text += f"\n[Attached again, unchanged: {name}]"
+            elif "image" in file and file["digest"] in self.images:
+                text += f"\n[Attached picture: {name}]"
+                images.append(self.images[file["digest"]])
+            elif "image" in file:
+                text += f"\n[Attached picture, which you cannot see: {name}]"
+            else:
+                fence = "`" * max(3, 1 + max(map(len, re.findall("`+", shown)), default=0))
+                text += f"\n[Attached file: {name}]\n{fence}\n{shown}\n{fence}"
+            seen.add(file["digest"])
+        if (cost := self.cost(message)) < message.tokens:
+            images = images[: cost // 2 // tokens.IMAGE]
+            text = tokens.clip(text, cost - len(images) * tokens.IMAGE - 4)
+        return Turn(message.role, text, images=tuple(images))

@@ -1,0 +1,94 @@
+"""One platform's screen. The core says what each slot should show, and the lanes get it there."""
+
+import asyncio
+from collections.abc import Callable
+from dataclasses import asdict, replace
+from typing import Any
+
+from bot.delivery.job import Job
+from bot.delivery.lane import Lane, Outlet
+from bot.delivery.pacing import Meter
+from bot.delivery.platform import Button, Platform, View
+from bot.events import Place, PostId
+from storage import posts
+from storage.database import Database
+from storage.records import Channel, Slot
+
+
+def place_of(channel: Channel) -> Place:
+    return Place(channel.space_id, channel.id, channel.parent_id, channel.private)
+
+
+def stored(view: View) -> dict[str, Any] | None:
+    """What to keep until it is delivered. Previews are not owed."""
+    return None if view.streaming else asdict(view)
+
+
+class Board:
+    def __init__(self, platform: Platform, database: Database) -> None:
+        overall = platform.abilities.overall
+        self.platform = platform
+        self.recovering = False
+        self._outlet = Outlet(platform, database, Meter(overall) if overall else None)
+        self._lanes: dict[str, tuple[Lane, asyncio.Task[None]]] = {}
+
+    def show(
+        self,
+        place: Place,
+        slot: Slot,
+        version: int,
+        view: View,
+        text: Callable[[], str] | None = None,
+        *,
+        new: bool = False,
+    ) -> Callable[[], None]:
+        """Returns what to call whenever `text` has more to give."""
+        lane = self._lane(place)
+        fresh = Job(place, slot, version, view, text, [] if new else None, self.recovering)
+        job = lane.jobs.setdefault(slot.id, fresh)
+        job.aim(slot, version, view, text)
+        lane.wake.set()
+        first = True
+
+        def grew() -> None:
+            nonlocal first
+            if (first or not job.dirty) and job.version == version:
+                job.dirty, first = True, False
+                lane.wake.set()
+
+        return grew
+
+    async def resume(self) -> None:
+        """Deliver what was still owed when the last process ended."""
+        async with self._outlet.database.transaction() as db:
+            owed = await posts.owed(db, self.platform.name)
+        for slot, channel, fields, version in owed:
+            view = replace(View(**fields), buttons=tuple(Button(**button) for button in fields["buttons"]))
+            if slot.id not in self._lane(place_of(channel)).jobs:
+                self.show(place_of(channel), slot, version, view)
+
+    def is_removing(self, place: Place, post: PostId) -> bool:
+        return (place.space, post) in self._outlet.removing
+
+    def pending(self, channel: str | None = None) -> list[asyncio.Event]:
+        jobs = (job for lane, _ in self._lanes.values() for job in lane.jobs.values())
+        return [job.done for job in jobs if channel in (None, job.place.channel)]
+
+    async def close(self) -> None:
+        tasks = [task for _, task in self._lanes.values()]
+        for task in tasks:
+            task.cancel()
+        await asyncio.gather(*tasks, return_exceptions=True)
+
+    def _lane(self, place: Place) -> Lane:
+        pace = self.platform.pace(place)
+        if pace.key not in self._lanes:
+            lane = Lane(self._outlet, pace)
+            self._lanes[pace.key] = lane, asyncio.create_task(self._run(pace.key, lane))
+        return self._lanes[pace.key][0]
+
+    async def _run(self, key: str, lane: Lane) -> None:
+        try:
+            await lane.run()
+        finally:
+            del self._lanes[key]

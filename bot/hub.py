@@ -1,0 +1,197 @@
+"""The core's face to adapters."""
+
+import asyncio
+import contextlib
+from collections.abc import AsyncIterator, Sequence
+from dataclasses import replace
+
+from bot.commands import catalogue, dispatch
+from bot.commands.buttons import Press
+from bot.config import CoreConfig
+from bot.context.backends import open_backends
+from bot.delivery.board import Board, place_of
+from bot.delivery.platform import Answer, Platform
+from bot.errors import Refusal
+from bot.events import Place, Posted, PostId, Request
+from bot.moderation.access import Owners
+from bot.moderation.limits import RequestLimit
+from bot.session import intake, platform_changes, upkeep
+from bot.session.core import Core
+from bot.session.prompting import latest
+from bot.session.room import Room
+from bot.session.scene import Scene, writing
+from bot.tasks import logged
+from storage import messages, posts, sessions, spaces
+from storage.database import Database
+from storage.records import Message, Post
+
+_SHUTDOWN_SECONDS = 3
+_UNKNOWN = Answer("I don't know that command. /help lists them.", refused=True)
+
+
+class Hub:
+    """Events for one channel take effect in the order in which their calls start. None waits for a model."""
+
+    def __init__(self, core: Core) -> None:
+        self._core = core
+
+    @classmethod
+    @contextlib.asynccontextmanager
+    async def open(cls, config: CoreConfig, database: Database) -> AsyncIterator["Hub"]:
+        async with database.transaction() as db:
+            owners = Owners(config.access, await spaces.claimed_owners(db))
+        async with open_backends(config.models) as backends:
+            core = Core(config, database, backends, owners, RequestLimit(config.limits))
+            chores = [logged(upkeep.save_streams(core)), logged(upkeep.sweep_daily(core))]
+            try:
+                yield cls(core)
+            finally:
+                tasks = [*chores, *(task for room in list(core.rooms.values()) for task in room.tasks)]
+                for task in tasks:
+                    task.cancel()
+                await asyncio.gather(*tasks, return_exceptions=True)
+                for board in core.boards.values():
+                    await board.close()
+
+    async def wind_down(self) -> None:
+        """End what is running and deliver it, while the platforms can still send. Posts are still stored."""
+        self._core.closing = True
+        rooms = list(self._core.rooms.values())
+        for room in rooms:
+            room.interrupt(upkeep.INTERRUPTED)
+        with contextlib.suppress(TimeoutError):
+            async with asyncio.timeout(_SHUTDOWN_SECONDS):
+                for room in rooms:
+                    await self._quiet(room)
+
+    async def attach(self, platform: Platform) -> None:
+        """Call once, when the platform can send and before handing over any event."""
+        self._core.boards[platform.name] = Board(platform, self._core.database)
+        if not platform.abilities.trusted:
+            self._core.owners.invite(platform.name)
+        await upkeep.recover(self._core, platform.name)
+
+    async def receive(self, posted: Posted) -> Answer | None:
+        """Returns once the post is stored or ignored. If this raises, do not acknowledge the post.
+
+        Only a platform that keeps drafts gets a refusal back; elsewhere it is posted.
+        """
+        if posted.author.bot:
+            return None
+        try:
+            async with writing(self._core, posted.place, posted.author) as scene:
+                await intake.receive(scene, posted)
+        except Refusal as refusal:
+            if scene.abilities.keeps_drafts:
+                return dispatch.refusal_answer(refusal)
+            await self.announce(posted.place, dispatch.refusal_answer(refusal), posted.post)
+        return None
+
+    async def command(self, request: Request, name: str, text: str = "") -> Answer | None:
+        """None means that it is done, and the result shows in the channel by itself."""
+        found = catalogue.find(name, text)
+        return await dispatch.run(self._core, request, *found) if found else _UNKNOWN
+
+    async def press(self, request: Request, action: str, text: str | None = None) -> Answer | None:
+        """A button's action, or a form's with its text."""
+        try:
+            name, target, argument, seal = Press.read(action)
+            command = catalogue.PRESSABLE[name]
+        except (ValueError, KeyError):
+            return Answer("That button no longer works.", refused=True)
+        if text is not None and not text.strip():
+            return Answer("That was blank, so nothing changed.", refused=True)
+        request = replace(request, target=None)
+        return await dispatch.run(
+            self._core, request, command, text or argument, message_id=target, seal=seal
+        )
+
+    async def react(self, request: Request, emoji: str) -> bool:
+        """Whether it was taken as a command. People also react casually, so a refusal is silent."""
+        reactions = self._core.boards[request.place.platform].platform.abilities.reactions
+        line = reactions.get(emoji.replace("\ufe0f", ""))
+        if line is None or request.target is None or request.person.bot:
+            return False
+        async with self._at_post(request.place, request.target) as found:
+            if found is None:
+                return False
+            scene, _, message = found
+            last = await latest(scene.tree, "assistant")
+            if message.role != "assistant" or last is None or last.turn_start != message.turn_start:
+                return False
+        name, _, text = line.partition(" ")
+        answer = await self.command(replace(request, place=scene.place), name, text)
+        if answer and answer.buttons and not answer.refused:
+            await self.announce(scene.place, answer, request.target)
+        return not (answer and answer.refused)
+
+    async def edited(self, place: Place, post: PostId, text: str) -> None:
+        async with self._at_post(place, post) as found:
+            if found:
+                await platform_changes.edited(*found, text)
+
+    async def deleted(self, place: Place, posts: Sequence[PostId]) -> None:
+        board = self._core.boards[place.platform]
+        for post in [post for post in posts if not board.is_removing(place, post)]:
+            async with self._at_post(place, post) as found:
+                if found:
+                    await platform_changes.deleted(*found)
+
+    async def announce(self, place: Place, answer: Answer, quote: PostId | None) -> None:
+        """Post an answer in the channel, for a platform that cannot show it to the asker alone."""
+        async with writing(self._core, place) as scene:
+            if not answer.refused or scene.room.first_in(3, answer.text):
+                scene.notify(answer.text, *answer.buttons, quote=quote)
+
+    async def suggest(self, request: Request, name: str, typed: Sequence[str]) -> list[str]:
+        """`typed` holds the options' values, up to and including the one being typed."""
+        command = catalogue.COMMANDS.get(name)
+        return await dispatch.suggest(self._core, request, command, typed) if command else []
+
+    async def channels(self, platform: str) -> list[tuple[Place, PostId]]:
+        """Channels with a story, the most recently active first, and the post to read back from."""
+        async with self._core.database.transaction() as db:
+            return [(place_of(channel), post) for channel, post in await sessions.read_up_to(db, platform)]
+
+    async def move_space(self, old: str, new: str) -> None:
+        """A space has a new id, which starts its channels' ids too. Repeating this does no harm."""
+        core = self._core
+        rooms = [room for room in list(core.rooms.values()) if room.place.space in (old, new)]
+        for room in rooms:
+            if room.place.space == old:
+                room.interrupt("Interrupted by a change to this chat.")
+                await asyncio.gather(*room.tasks, return_exceptions=True)
+        async with contextlib.AsyncExitStack() as stack:
+            for room in sorted(rooms, key=lambda room: room.place.channel):
+                await stack.enter_async_context(room.writer)
+            async with core.database.transaction() as db:
+                await spaces.move(db, old, new)
+            for room in rooms:
+                core.forget(room.place.channel)
+                core.spaces.pop(room.place.space, None)
+        await core.boards[old.partition(":")[0]].resume()
+
+    async def idle(self, place: Place) -> None:
+        """Wait until nothing is being written or owed there."""
+        await self._quiet(self._core.room(place))
+
+    async def _quiet(self, room: Room) -> None:
+        board = self._core.boards[room.place.platform]
+        while room.tasks or board.pending(room.place.channel):
+            if room.tasks:
+                await asyncio.wait(room.tasks)
+            elif pending := board.pending(room.place.channel):
+                await pending[0].wait()
+
+    @contextlib.asynccontextmanager
+    async def _at_post(self, place: Place, post: PostId) -> AsyncIterator[tuple[Scene, Post, Message] | None]:
+        """Write in the room that holds a post, which may be a thread or topic under `place`."""
+        # Under this room's writer, so that an edit never overtakes its post.
+        async with writing(self._core, place) as scene:
+            found = await posts.find(scene.db, place.space, post)
+            if found is None or found[1].id == place.channel:
+                message = await messages.get(scene.db, found[2]) if found and found[2] else None
+                yield (scene, found[0], message) if found and message and not message.deleted_at else None
+                return
+        async with self._at_post(place_of(found[1]), post) as elsewhere:
+            yield elsewhere

@@ -1,0 +1,135 @@
+"""Takes and branches: make them, move between them, and drop them."""
+
+from bot.errors import Refusal
+from bot.session import replies, rights, screen
+from bot.session.changes import outdate_summaries
+from bot.session.rules import Action
+from bot.session.scene import Scene
+from storage import messages, posts, summaries
+from storage.records import TURN, Deletion, Message, Run
+
+MAX_REPLIES_A_TURN = 20
+_CONTINUE = "[Continue your last reply from exactly where it stopped, without repeating any of it.]"
+
+
+def direction(hint: str) -> str:
+    return hint and f"[Direction for this reply only: {hint}]"
+
+
+async def regenerate(scene: Scene, old: Message, hint: str) -> None:
+    await rights.require(scene, Action.REGENERATE, old)
+    await rights.require_displacing(scene, old.position, old)
+    rights.spend_request(scene)
+    window = await replies.window_for(scene, old.turn_start)
+    if not old.text:
+        # A reply that failed before its first word is no take worth keeping.
+        again = messages.change(scene.db, old, status="streaming", note="")
+        replies.start(scene, again, window, "regenerate", direction(hint))
+        await screen.draw(scene, again)
+        return
+    leaving = await scene.tree.last(screen.RECENT, after=old.position)
+    new = await scene.tree.add_take(old, replies.blank_reply(scene.person))
+    replies.start(scene, new, window, "regenerate", direction(hint))
+    await screen.hand_over(scene, old, new)
+    await screen.redraw_path(scene, leaving)
+    if leaving:
+        went_back = f"{scene.person.name} went back to this reply for a new take. What followed is kept."
+        scene.notify(note=went_back, quote=await posts.first_showing(scene.db, new.id))
+
+
+async def reply_below(scene: Scene, target: Message, hint: str) -> None:
+    tree = scene.tree
+    if target.role == "user":
+        answers = await tree.first(1, after=target.position, role="assistant")
+        target = answers[0] if answers else (await tree.last(1))[0]
+    await rights.require(scene, Action.REPLY_BELOW, target)
+    start = target.turn_start
+    if len(await tree.first(MAX_REPLIES_A_TURN, start, start + TURN - 1)) == MAX_REPLIES_A_TURN:
+        raise Refusal(f"A turn holds at most {MAX_REPLIES_A_TURN} replies. Keep one of them, or delete some.")
+    rights.spend_request(scene)
+    window = await replies.window_for(scene, start)
+    mid_story = (await tree.tip()).position >= start + TURN
+    quote = (
+        await posts.first_showing(scene.db, window.messages[-1].id) if mid_story and window.messages else None
+    )
+    message = await tree.insert_reply(start, replies.blank_reply(scene.person))
+    replies.start(scene, message, window, "below", direction(hint))
+    await screen.draw(scene, message, quote=quote)
+
+
+async def continue_reply(scene: Scene, message: Message) -> None:
+    await rights.require(scene, Action.CONTINUE, message)
+    rights.spend_request(scene)
+    window = await replies.window_for(scene, message.position if message.text else message.turn_start)
+    message = messages.change(scene.db, message, status="streaming", note="")
+    replies.start(scene, message, window, "continue", message.text and _CONTINUE)
+    await screen.draw(scene, message)
+
+
+async def keep_reply(scene: Scene, kept: Message) -> None:
+    """The turn's other replies become takes of this one."""
+    await rights.require(scene, Action.KEEP_REPLY, kept)
+    tree, start = scene.tree, kept.turn_start
+    fellows = await tree.first(TURN, start, start + TURN - 1)
+    others = [reply for reply in fellows if reply.id != kept.id]
+    if not others:
+        raise Refusal("That is already the only reply of its turn.")
+    fork = await tree.fork_at(fellows[0])
+    for other in others:
+        await tree.set_aside(other.id, fork.parent_id)
+        outdate_summaries(scene, other)
+    summaries.drop_anchored(scene.db, tree.topic_id, [reply.id for reply in fellows])
+    await screen.erase(scene, others)
+    await screen.redraw_path(scene, [kept])
+
+
+async def switch(scene: Scene, run: Run) -> None:
+    way = await scene.tree.way_to(run)
+    if not way:
+        return
+    if any(step.deleted_at for step in way):
+        raise Refusal("That branch was deleted.")
+    current = await _chosen_beside(scene, way[0])
+    head = await scene.tree.head(current or way[0])
+    await rights.require(scene, Action.SWITCH_BRANCH, head)
+    if current:
+        await rights.require_displacing(scene, current.start - 1, head)
+    await turn_onto(scene, way, current)
+
+
+async def turn_onto(scene: Scene, way: list[Run], current: Run | None, *, erasing: bool = False) -> None:
+    """Move the path, and make the screen match it."""
+    tree = scene.tree
+    old = await tree.head(current) if current else None
+    leaving = await tree.last(screen.RECENT, after=current.start - 1) if current else []
+    await tree.follow(way)
+    new, arriving = await tree.head(way[0]), await tree.last(2, after=way[0].start - 1)
+    await screen.hand_over(scene, old, new)
+    if erasing:
+        await screen.erase(scene, [*filter(None, [old]), *leaving])
+    await screen.redraw_path(scene, [old, new, *leaving])
+    if arriving and arriving[-1].role == "assistant" and not await posts.slots_of(scene.db, arriving[-1].id):
+        await screen.draw(scene, arriving[-1], place=True)
+    if len(leaving) > 1 or len(arriving) > 1 or any(m.role == "user" for m in (*leaving, *arriving)):
+        await screen.mark_position(scene, f"{scene.person.name or 'Someone'} switched branch.")
+
+
+async def delete_branch(scene: Scene, run: Run, message_id: int | None = None) -> None:
+    """The next take, or else the last, takes over. /undo brings the branch back."""
+    takes = await scene.tree.children(run.parent_id)
+    head = await scene.tree.head(run)
+    await rights.require(scene, Action.DELETE_BRANCH, head)
+    await rights.require_displacing(scene, run.start - 1, head)
+    others = [take for take in takes if take.id != run.id]
+    if not others:
+        raise Refusal("That is the only take there. Use /delete or /undo instead.")
+    heir = next((take for take in others if take.id > run.id), others[-1])
+    scene.tree.discard(run)
+    await turn_onto(scene, [heir], run, erasing=True)
+    scene.session = scene.session._replace(
+        last_deletion=Deletion(by=scene.person.id, message=message_id, run=run.id)
+    )
+
+
+async def _chosen_beside(scene: Scene, run: Run) -> Run | None:
+    return next((take for take in await scene.tree.children(run.parent_id) if take.selected), None)

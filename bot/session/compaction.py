@@ -1,0 +1,183 @@
+"""When summaries are prepared and swapped in, so that a story always fits and seldom waits."""
+
+import asyncio
+import logging
+import time
+from collections.abc import Callable, Coroutine, Sequence
+from typing import Any
+
+from bot.commands.buttons import button
+from bot.context import recall, summaries
+from bot.context.layout import Window
+from bot.errors import Refusal
+from bot.events import Person
+from bot.models.interface import ModelError
+from bot.session import summariser
+from bot.session.core import Core
+from bot.session.prompting import enriched, read_window
+from bot.session.room import Room, Summarising
+from bot.session.scene import Scene, writing
+from storage import messages
+from storage import summaries as stored
+from storage.records import Message, Summary
+
+log = logging.getLogger(__name__)
+
+_KEPT_MESSAGES = (8, 6, 4, 2, 1)
+_INDEX_BATCH = 100
+_READ_SUMMARY = button("Read the summary", "summary")
+
+
+async def prepare(scene: Scene) -> None:
+    """Summarise all but the latest round in the background, while the provider's cache is warm."""
+    if scene.room.summarising:
+        return
+    window = await read_window(scene)
+    if window.prepared is None and (through := _before_rounds(window.messages, 1)):
+        _improve_later(scene, await summaries.plan(scene.tree, window.budget, window.summary, through))
+
+
+def repair(scene: Scene, window: Window) -> None:
+    """After a change to the past, replace the mechanical text that stands in."""
+    room = scene.room
+    if room.needs_repair and not room.summarising:
+        room.needs_repair = False
+        if window.summary and window.summary.state == "mechanical":
+            _improve_later(scene, window.summary)
+
+
+async def make_room(core: Core, room: Room, person: Person, reply: Message, upto: int) -> Window | None:
+    """Swap in a summary that makes the path fit. None if the reply has left the path meanwhile."""
+    for may_wait in (True, False):
+        async with writing(core, room.place, person) as scene:
+            current = await messages.get(scene.db, reply.id)
+            run = current and await scene.tree.run(current.run_id)
+            if not run or not run.on_path:
+                return None
+            window = await read_window(scene, upto)
+            root = await _enough(scene, window) if window.full else None
+            work = room.summarising
+            deadline = (work.began if work else time.monotonic()) + scene.policy.summary_seconds
+            if not (root and root.state == "mechanical" and may_wait and time.monotonic() < deadline):
+                if root:
+                    stored.change(scene.db, root, live=True)
+                    _say_compacted(scene, root)
+                    window = await read_window(scene, upto)
+                return await enriched(scene, window, upto)
+        if room.summarising and room.summarising.task:
+            await asyncio.wait([room.summarising.task], timeout=deadline - time.monotonic())
+    return None
+
+
+async def _enough(scene: Scene, window: Window) -> Summary | None:
+    """A prepared summary that leaves room to go on, planned now if there is none."""
+    budget = window.budget
+    if window.prepared:
+        left = sum(window.cost(m) for m in window.messages if m.position > window.prepared.last)
+        if left <= budget.total // 2:
+            return await summaries.mend(scene.tree, budget, window.prepared)
+    fitting = (n for n in _KEPT_MESSAGES if sum(map(window.cost, window.messages[-n:])) <= budget.total // 3)
+    older = window.messages[: -next(fitting, 1)]
+    if not older:
+        return None
+    root = await summaries.plan(scene.tree, budget, window.summary, older[-1])
+    _improve_later(scene, root, replacing=True)
+    return await summaries.mend(scene.tree, budget, root)
+
+
+async def compact(scene: Scene, focus: str, then: Callable[[Scene], None]) -> None:
+    """What /compact does. A failed summary changes nothing."""
+    window = await read_window(scene)
+    through = next(filter(None, (_before_rounds(window.messages, kept) for kept in (2, 1, 0))), None)
+    if through is None:
+        raise Refusal("There is nothing new to compact.")
+    root = await summaries.plan(scene.tree, window.budget, window.summary, through)
+    core, room, person = scene.core, scene.room, scene.person
+
+    async def conclude(failure: str) -> None:
+        async with writing(core, room.place, person) as end:
+            end.after(lambda: _release(room, work))
+            then(end)
+            written = await stored.get(end.db, [root.id])
+            if failure or not written:
+                stored.drop_prepared(end.db, root.topic_id)
+                end.notify(f"The story was not compacted, and nothing changed. {failure}".strip())
+            else:
+                _say_compacted(end, stored.change(end.db, written[0], live=True))
+
+    async def run() -> None:
+        failure = "It was stopped."
+        try:
+            await _index(core, room, root.topic_id)
+            await summariser.improve(core, room, person, root, focus)
+            failure = ""
+        except ModelError as error:
+            failure = str(error)
+        finally:
+            await asyncio.shield(conclude(failure))
+
+    work = _begin(scene, root, run, asked=True)
+
+
+def index_later(scene: Scene) -> None:
+    topic_id = scene.session.topic_id
+    scene.after(lambda: scene.room.spawn(_index(scene.core, scene.room, topic_id)))
+
+
+def _improve_later(scene: Scene, root: Summary, *, replacing: bool = False) -> None:
+    core, room, person = scene.core, scene.room, scene.person
+
+    async def run() -> None:
+        await _index(core, room, root.topic_id)
+        try:
+            await summariser.improve(core, room, person, root)
+        except ModelError as error:
+            log.warning("A mechanical summary stands in for %s: %s", room.place.channel, error)
+
+    if not room.summarising or (replacing and not room.summarising.asked):
+        _begin(scene, root, run, asked=False)
+
+
+def _begin(
+    scene: Scene, root: Summary, run: Callable[[], Coroutine[Any, Any, None]], *, asked: bool
+) -> Summarising:
+    room, work = scene.room, Summarising(root, asked)
+
+    def start() -> None:
+        if room.summarising:
+            room.summarising.stop()
+        room.summarising, work.task = work, room.spawn(run())
+        work.task.add_done_callback(lambda _: _release(room, work))
+
+    scene.after(start)
+    return work
+
+
+def _release(room: Room, work: Summarising) -> None:
+    if room.summarising is work:
+        room.summarising = None
+
+
+async def _index(core: Core, room: Room, topic_id: int) -> None:
+    """In short transactions, so that the story and other channels go on."""
+    more = True
+    while more and not core.closing:
+        async with writing(core, room.place) as scene:
+            more = await recall.index_some(scene.tree_of(topic_id), _INDEX_BATCH)
+
+
+def _before_rounds(recent: Sequence[Message], rounds: int) -> Message | None:
+    """The last message before the latest `rounds` rounds, each of which opens with people's posts."""
+    openings = [
+        i for i, m in enumerate(recent) if m.role == "user" and (not i or recent[i - 1].role != "user")
+    ]
+    if rounds > len(openings):
+        return None
+    older = recent[: openings[-rounds]] if rounds else recent
+    return older[-1] if older else None
+
+
+def _say_compacted(scene: Scene, root: Summary) -> None:
+    how = "a summary" if root.state != "mechanical" else "a rough summary, as the model has not written one"
+    note = f"Compacted: the model now reads the earlier story as {how}. Every word is still stored."
+    scene.notify("", _READ_SUMMARY, note=note)

@@ -1,0 +1,67 @@
+"""Sessions that begin from another's path: forks, and threads opened on a post."""
+
+import contextlib
+
+from bot.context import summaries, tokens
+from bot.context.layout import speaker
+from bot.delivery.job import digest
+from bot.delivery.platform import FloodWaitError, RejectedError, UnreachableError
+from bot.events import Opening, Posted
+from bot.session.asides import in_character
+from bot.session.prompting import latest
+from bot.session.scene import Scene
+from storage import messages, posts, sessions
+from storage import summaries as stored_summaries
+from storage.copying import copy_path
+from storage.ids import new_id
+from storage.records import Message, Post, Session
+
+PLATFORM_FAULTS = (RejectedError, UnreachableError, FloodWaitError)
+
+
+async def copy_session(
+    scene: Scene, source: Session, through: Message, channel_id: str, host: str | None
+) -> Session:
+    """A new session, not yet stored, that holds the path up to `through` and nothing else."""
+    fresh = scene.create_session(channel_id, host)
+    original, copy = scene.tree_of(through.topic_id), scene.tree_of(fresh.topic_id)
+    await copy_path(original, through.position, copy)
+    live, _ = await stored_summaries.applying(scene.db, through.topic_id, through.position + 1)
+    if live and live.text and (covered := await copy.last(1, upto=live.last)):
+        summaries.carry_over(copy, live, covered[0])
+    for pin in await sessions.pins_of(scene.db, source.id):
+        sessions.add_pin(scene.db, pin._replace(id=new_id(), session_id=fresh.id))
+    mode = "chat" if source.mode == "auto" else source.mode
+    kept = {"title": source.title, "model": source.model, "system": source.system}
+    return fresh._replace(started=True, mode=mode, token_scale=source.token_scale, **kept)  # type: ignore[arg-type]
+
+
+async def open_channel(scene: Scene, posted: Posted | None = None) -> None:
+    """Give a channel its first session. A thread inherits only what leads up to its opening post."""
+    opening = None
+    if scene.place.parent:
+        with contextlib.suppress(*PLATFORM_FAULTS):
+            opening = await scene.board.platform.opening(scene.place)
+    if opening is None or (posted and opening.post == posted.post):
+        scene.ensure_session()
+        return
+    found = await posts.find(scene.db, scene.place.space, opening.post)
+    message = await messages.get(scene.db, found[2]) if found and found[2] else None
+    source = await sessions.of_topic(scene.db, message.topic_id) if message else None
+    if message and source and (await scene.tree_of(message.topic_id).standing(message)).run.on_path:
+        scene.enter(await copy_session(scene, source, message, scene.place.channel, None), new=True)
+        return
+    scene.ensure_session()
+    await _add_opening(scene, opening, known=found is not None)
+
+
+async def _add_opening(scene: Scene, opening: Opening, *, known: bool) -> None:
+    text, name = in_character(opening.text, scene.policy.ooc), speaker(opening.author.name)
+    if not text.strip() or await latest(scene.tree):
+        return
+    size = tokens.of_message(name, text)
+    message = await scene.tree.append(Message(new_id(), 0, 0, 0, "user", opening.author.id, name, text, size))
+    scene.session = scene.session._replace(started=True, mode=scene.policy.mode)
+    if not known:
+        post = Post(scene.place.space, opening.post, scene.place.channel, message.id, None, len(text))
+        posts.add(scene.db, post._replace(digest=digest(opening.text)))

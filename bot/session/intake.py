@@ -1,0 +1,162 @@
+"""Filter, then store, then answer: what becomes of a post."""
+
+import time
+
+from bot.context import attachments, recall, tokens
+from bot.context.layout import Window, speaker
+from bot.delivery.excerpts import plain_excerpt
+from bot.delivery.job import digest
+from bot.errors import Refusal
+from bot.events import Person, Posted
+from bot.session import forks, modes, replies, rights, turns
+from bot.session.asides import in_character
+from bot.session.changes import text_changed
+from bot.session.prompting import empty_window, enriched, read_window
+from bot.session.rules import Action, Mode
+from bot.session.scene import Scene
+from storage import messages, posts
+from storage.ids import new_id
+from storage.records import Attachment, Message, Post
+
+MAX_MESSAGE_CHARACTERS = 2_000_000
+CLOSED = "This bot is closed to this chat. Its owner can open it by sending /claim here."
+_LISTENING = (
+    "From now on, every post here joins the story and is sent to an AI model provider. "
+    "Out-of-character posts are left out."
+)
+
+
+def storable(text: str) -> str:
+    """Without what a database or a provider would choke on."""
+    return text.replace("\0", "").encode(errors="replace").decode()
+
+
+def spoken_by(person: Person, text: str, files: list[Attachment] | None = None) -> Message:
+    name = speaker(storable(person.name))
+    size = tokens.of_message(name, text, files)
+    return Message(new_id(), 0, 0, 0, "user", person.id, name, text, size, attachments=files or None)
+
+
+def tell_listening(scene: Scene) -> None:
+    listening = scene.policy.hears_everything and not scene.place.private
+    if listening and not scene.channel.told_listening:
+        scene.notify(_LISTENING)
+    scene.channel = scene.channel._replace(told_listening=listening)
+
+
+async def receive(scene: Scene, posted: Posted) -> None:
+    earlier = await _earlier_piece(scene, posted)
+    addressed = posted.addressed or (earlier is not None and bool(scene.session.reply_due))
+    if not await _counts(scene, posted, addressed=addressed or earlier is not None):
+        return
+    text = in_character(storable(posted.text), scene.policy.ooc)
+    if not text.strip() and not posted.uploads:
+        return
+    if len(text) + len(earlier.text if earlier else "") > MAX_MESSAGE_CHARACTERS:
+        raise Refusal(f"That message was not stored: the limit is {MAX_MESSAGE_CHARACTERS:,} characters.")
+    if scene.abilities.keeps_drafts:
+        await rights.require(scene, Action.SEND)
+    if scene.current is None:
+        await forks.open_channel(scene, posted)
+
+    first = not scene.session.started
+    due = await turns.reply_due(scene, posted, addressed=addressed)
+    due = due and _admitted(scene, posted, due, continued=earlier is not None)
+    at_once = due is not None and due <= time.time() and not scene.locks() and not scene.core.closing
+    # Everything is read before anything is written, so that the model need not wait for the disk.
+    window = await read_window(scene) if not first and (at_once or posted.uploads) else empty_window(scene)
+    message = await _compose(scene, posted, text, window)
+    offering = first and due is not None and modes.may_offer_work(scene)
+    if earlier:
+        message = await _join(scene, earlier, message)
+    else:
+        large = bool(message.attachments) or window.cost(message) < message.tokens
+        window = window.ending_with(message)
+        if at_once and not large:
+            window = await enriched(scene, window, (await scene.tree.tip()).position)
+        message = await scene.tree.append(message)
+        if large:
+            await recall.index(scene.tree, [message])
+
+    _remember_post(scene, posted, message, size=len(message.text) - len(earlier.text if earlier else ""))
+    if offering:
+        modes.consider_work(scene, message)
+    elif at_once and (earlier or large):
+        await replies.reply_to_latest(scene)
+    elif at_once:
+        await replies.reply_at_end(scene, window, posted.post)
+    elif due is not None:
+        scene.session = scene.session._replace(reply_due=due)
+        replies.await_due_reply(scene)
+
+
+async def _counts(scene: Scene, posted: Posted, *, addressed: bool) -> bool:
+    if not scene.served:
+        if addressed and scene.room.first_in(600, "closed"):
+            scene.notify(CLOSED, quote=posted.post)
+        return False
+    # What was said while we were away counts only if people knew that we were listening.
+    overheard = scene.policy.hears_everything and (scene.channel.told_listening or not posted.missed)
+    if not addressed and not overheard:
+        return False
+    return posted.post > scene.room.newest_post or not await posts.find(
+        scene.db, scene.place.space, posted.post
+    )
+
+
+async def _earlier_piece(scene: Scene, posted: Posted) -> Message | None:
+    """The message that this piece of a long paste or album belongs to, if the path still ends with it."""
+    if posted.continues is None or scene.current is None:
+        return None
+    found = await posts.find(scene.db, scene.place.space, posted.continues)
+    return next((last for last in await scene.tree.last(1) if found and last.id == found[2]), None)
+
+
+def _admitted(scene: Scene, posted: Posted, due: float, *, continued: bool) -> float | None:
+    """`due`, unless a rule denies the reply. The post is public already, so it is kept either way."""
+    try:
+        if scene.policy.busy == "block" and scene.mode is Mode.CHAT and scene.locks():
+            raise Refusal("I'm still busy with the last reply. That post is in the story, but gets no reply.")
+        if not continued and not scene.session.reply_due:
+            rights.spend_request(scene)
+    except Refusal as refusal:
+        if scene.room.first_in(10, posted.author.id):
+            scene.notify(note=str(refusal), quote=posted.post)
+        return None
+    return due
+
+
+async def _compose(scene: Scene, posted: Posted, text: str, window: Window) -> Message:
+    files: list[Attachment] = []
+    if posted.uploads:
+        files, problems = await attachments.receive(scene.db, posted.uploads, window.messages, window.budget)
+        for problem in problems:
+            scene.notify(note=problem, quote=posted.post)
+    if not text.strip() and not files:
+        text = "(sent a file that could not be read)"
+    return spoken_by(posted.author, text, files)
+
+
+async def _join(scene: Scene, earlier: Message, piece: Message) -> Message:
+    # Clients cut at a line break or a space where they can, and drop it.
+    text = "\n".join(filter(None, [earlier.text, piece.text]))
+    files = [*(earlier.attachments or ()), *(piece.attachments or ())] or None
+    size = tokens.of_message(earlier.author_name, text, files)
+    joined = messages.change(scene.db, earlier, text=text, attachments=files, tokens=size)
+    await text_changed(scene, earlier, joined)
+    return joined
+
+
+def _remember_post(scene: Scene, posted: Posted, message: Message, size: int) -> None:
+    place, session = scene.place, scene.session
+    post = Post(place.space, posted.post, place.channel, message.id, size=size, digest=digest(posted.text))
+    posts.add(scene.db, post)
+    scene.room.newest_post = max(scene.room.newest_post, posted.post)
+    scene.session = session._replace(
+        started=True,
+        mode=session.mode or scene.policy.mode,
+        title=session.title or plain_excerpt(message.text[:400], 48),
+        active_at=time.time(),
+        last_deletion=None,
+    )
+    tell_listening(scene)

@@ -1,0 +1,83 @@
+"""Edits and deletions that people make to posts in their chat app. They have happened already."""
+
+from bot.commands.buttons import button
+from bot.delivery.job import digest
+from bot.events import Person
+from bot.session import history
+from bot.session.asides import in_character
+from bot.session.intake import storable
+from bot.session.rules import Mode
+from bot.session.scene import Scene
+from storage import messages, posts
+from storage.records import Message, Post
+
+
+async def edited(scene: Scene, post: Post, message: Message, text: str) -> None:
+    # Link previews and pins arrive as edits too.
+    if post.message_id is None or post.digest == digest(text):
+        return
+    scene.person = Person(message.author_id, message.author_name)
+    posts.change(scene.db, post, digest=digest(text))
+    whole, sizes = await _with_piece(scene, message, post, in_character(storable(text), scene.policy.ooc))
+    if whole == message.text:
+        return
+    if not whole.strip() and not message.attachments:
+        await history.remove(scene, message)
+        return
+    tree = scene.tree_of(message.topic_id)
+    current = message.topic_id == scene.session.topic_id and (await tree.standing(message)).run.on_path
+    answers = await tree.first(1, after=message.position, role="assistant") if current else []
+    if answers and scene.mode is Mode.WORK:
+        version = await history.add_version(scene, message, whole)
+        offer = button("Save and resend", "resend_version", message.id, f"{version.id:x}")
+        scene.notify(
+            "", offer, note="Work mode keeps its history, so that edit is not in use yet.", quote=post.id
+        )
+        return
+    await _save(scene, message, whole, sizes)
+    if answers and scene.room.first_in(30, f"edit {message.id} {answers[0].id}"):
+        offer = button("🔄 Fresh take", "regen", answers[0].id)
+        scene.notify("", offer, note="Edit saved. The reply was written before it.", quote=post.id)
+
+
+async def deleted(scene: Scene, post: Post, message: Message) -> None:
+    if post.message_id is None:
+        posts.forget(scene.db, post)
+        # A status, or a reply's post that now shows nothing of the story, takes no text with it.
+        if any(
+            slot.id == post.slot_id and slot.kind == "reply"
+            for slot in await posts.slots_of(scene.db, message.id)
+        ):
+            await history.remove(scene, message)
+        return
+    whole, sizes = await _with_piece(scene, message, post, "")
+    if whole.strip() and len(sizes) > 1:
+        await _save(scene, message, whole, sizes, keep_revision=False)
+    else:
+        await history.remove(scene, message)
+
+
+async def _with_piece(scene: Scene, message: Message, post: Post, text: str) -> tuple[str, dict[Post, int]]:
+    """The message with one of its pieces replaced, and the size that each piece then has."""
+    pieces, texts, start = await posts.pieces_of(scene.db, message.id), [], 0
+    if sum(piece.size for piece in pieces) != len(message.text):
+        return text, {post: len(text)}  # A command has rewritten it since, so the pieces no longer apply.
+    whole, sizes = "", {}
+    for piece in pieces:
+        own = message.text[start : start + piece.size]
+        texts.append(text if piece.id == post.id else own.removeprefix("\n") if start else own)
+        start += piece.size
+    for piece, own in zip(pieces, texts, strict=True):
+        addition = f"\n{own}" if whole and own else own
+        whole, sizes[piece] = whole + addition, len(addition)
+    return whole, sizes
+
+
+async def _save(
+    scene: Scene, message: Message, text: str, sizes: dict[Post, int], *, keep_revision: bool = True
+) -> None:
+    await history.rewrite(scene, message, text)
+    if not keep_revision:
+        messages.drop_revisions(scene.db, message.id)
+    for piece, size in sizes.items():
+        posts.change(scene.db, piece, size=size)

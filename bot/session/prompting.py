@@ -1,0 +1,156 @@
+"""Read what a prompt needs from the path, and make a model call that is accounted for."""
+
+import time
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+from bot.context import layout, recall, summaries, tokens
+from bot.context.budget import Backend, Budget
+from bot.context.layout import Window
+from bot.models.interface import ContextOverflowError, Image, Prompt, Reply, Usage
+from bot.session.rights import trailing_prompts
+from bot.session.rules import Mode
+from bot.session.scene import Scene
+from storage import messages, sessions, usage
+from storage import summaries as stored_summaries
+from storage.ids import new_id
+from storage.records import Message, Pin, UsageRow
+from storage.tree import Tree
+
+_CHEAPEST_MESSAGE = 4
+_SHORT_CACHE_SECONDS = 300
+_SLOW = 0.05
+"""A miss costs so much more than a long-lived write that one pause in twenty turns makes that pay."""
+
+
+def note_request(scene: Scene) -> None:
+    """Keep a fading share of the requests that came after a short-lived cache had expired."""
+    session, now = scene.session, time.time()
+    paused = bool(session.requested_at) and now - session.requested_at > _SHORT_CACHE_SECONDS
+    scene.session = session._replace(requested_at=now, active_at=now, pace=session.pace * 0.8 + 0.2 * paused)
+
+
+def budget_of(scene: Scene) -> Budget:
+    return scene.backend.budget(scene.policy.context_tokens, scene.session.token_scale)
+
+
+def empty_window(scene: Scene) -> Window:
+    return Window(budget=budget_of(scene), system=_system(scene, ()), messages=[])
+
+
+async def read_window(scene: Scene, upto: int | None = None) -> Window:
+    """The path up to a position, or all of it. Only what follows the latest summary is read."""
+    tree, budget = scene.tree, budget_of(scene)
+    if upto is None:
+        upto = (await tree.tip()).position + 1
+    live, prepared = await stored_summaries.applying(scene.db, tree.topic_id, upto)
+    if live and live.state == "stale":
+        live, scene.room.needs_repair = await summaries.mend(tree, budget, live), True
+    # More rows than this cannot fit, and are then summarised from the database.
+    recent = await tree.last(budget.total // _CHEAPEST_MESSAGE + 1, live.last if live else 0, upto)
+    return Window(
+        budget=budget,
+        system=_system(scene, await sessions.pins_of(scene.db, scene.session.id)),
+        messages=recent,
+        summary=live,
+        prepared=prepared,
+        story_so_far=tokens.clip(live.text, budget.summary) if live else "",
+    )
+
+
+async def enriched(scene: Scene, window: Window, upto: int) -> Window:
+    """Add the pictures, and what the latest posts call back to mind."""
+    files = [file for message in window.messages for file in message.attachments or ()]
+    if scene.backend.sees:
+        pictures = {file["digest"]: file["image"] for file in files if "image" in file}
+        images = {key: Image(kind, await messages.file_data(scene.db, key)) for key, kind in pictures.items()}
+        window = replace(window, images=images)
+    whole = [m.id for m in window.messages if window.cost(m) == m.tokens]
+    # Work mode has no tail: a provider may bind a reply's thinking to all that came before it.
+    if scene.mode is Mode.WORK or not (window.summary or files or len(whole) < len(window.messages)):
+        return window
+    asking = "\n".join(message.text for message in trailing_prompts(window.messages))
+    excerpts = "".join(file["shown"] for file in files)
+    found = await recall.recall(scene.tree, asking, upto, whole, excerpts, window.budget.recall)
+    return replace(window, recalled=found)
+
+
+def _system(scene: Scene, pins: Sequence[Pin]) -> str:
+    rules, own = (
+        (layout.SOUL, "") if scene.mode is Mode.WORK else (layout.CHAT_RULES, own_system_prompt(scene))
+    )
+    return tokens.clip(layout.system_prompt(rules, own, pins), budget_of(scene).system)
+
+
+def own_system_prompt(scene: Scene) -> str:
+    own = scene.current.system if scene.current else None
+    return scene.policy.system if own is None else own
+
+
+async def latest(tree: Tree, role: str = "") -> Message | None:
+    return next(iter(await tree.last(1, role=role)), None)
+
+
+@dataclass(eq=False)
+class Call:
+    """One request to a model, from the scene that wants it to the scene that records its usage."""
+
+    backend: Backend
+    action: str
+    person_id: str
+    session_id: int
+    slow_paced: bool
+    reply: Reply
+    estimate: int = 0
+    """Of the input. Zero until a request is made."""
+    prepare_at: int = 0
+
+    @classmethod
+    def within(cls, scene: Scene, action: str, reply: Reply, backend: Backend | None = None) -> "Call":
+        person_id, session_id = scene.person.id, scene.session.id
+        return cls(backend or scene.backend, action, person_id, session_id, scene.session.pace > _SLOW, reply)
+
+    async def send(self, window: Window, instruction: str = "") -> None:
+        window = window.squeezed()
+        prompt = Prompt(
+            window.system,
+            window.turns(),
+            cache_key=f"{self.session_id:x}",
+            tail="\n\n".join(filter(None, [window.recalled, instruction])),
+            slow_paced=self.slow_paced,
+            max_output_tokens=self.backend.output,
+        )
+        self.estimate, self.prepare_at = window.tokens + tokens.count(instruction), window.budget.prepare_at
+        await self.backend.model.stream(prompt, self.reply)
+
+    def learn_from(self, scene: Scene, overflow: ContextOverflowError) -> Budget:
+        scale = self.backend.overflowed(overflow, self.estimate, scene.session.token_scale)
+        scene.session = scene.session._replace(token_scale=scale)
+        return self.backend.budget(scene.policy.context_tokens, scale)
+
+    def record(self, scene: Scene) -> None:
+        if not self.estimate:
+            return
+        reply, settings = self.reply, self.backend.settings
+        written = tokens.count(reply.text + reply.reasoning)
+        # A stopped stream has often reported no usage yet, or only its input, but it is still billed.
+        used = reply.usage or Usage(self.estimate if written else 0)
+        output = used.output_tokens if reply.ending and reply.usage else max(written, used.output_tokens)
+        row = UsageRow(
+            id=new_id(),
+            space_id=scene.place.space,
+            channel_id=scene.place.channel,
+            session_id=self.session_id,
+            person_id=self.person_id,
+            action=self.action,
+            provider=settings.provider,
+            model=settings.model,
+            estimate=self.estimate,
+            reported=reply.usage is not None,
+            input_tokens=used.input_tokens,
+            output_tokens=output,
+            cache_read_tokens=used.cache_read_tokens,
+            cache_write_tokens=used.cache_write_tokens,
+            created_at=time.time(),
+        )
+        usage.add(scene.db, row)

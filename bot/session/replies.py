@@ -1,0 +1,182 @@
+"""Start replies, run them outside the writer, and store how they end."""
+
+import asyncio
+import logging
+import time
+from dataclasses import replace
+
+from bot.context import tokens
+from bot.context.layout import Window
+from bot.context.metering import calibrate, meter_line
+from bot.events import Person, PostId
+from bot.models.interface import ContextOverflowError, Ending, ModelError
+from bot.session import compaction, screen
+from bot.session.changes import outdate_summaries
+from bot.session.core import Core
+from bot.session.prompting import Call, enriched, latest, note_request, read_window
+from bot.session.room import Generation, Room
+from bot.session.scene import Scene, writing
+from storage import messages, posts
+from storage.ids import new_id
+from storage.records import Message, Status
+
+log = logging.getLogger(__name__)
+
+_OVERFLOW_TRIES = 8
+_SAVE_TRIES = 6
+_ENDINGS: dict[Ending | None, tuple[Status, str]] = {
+    Ending.LENGTH: ("stopped", "Cut off at the model's output limit."),
+    Ending.REFUSED: ("failed", "The model declined to write this."),
+}
+
+
+def blank_reply(person: Person) -> Message:
+    return Message(new_id(), 0, 0, 0, "assistant", person.id, "", "", tokens.of_message("", ""), "streaming")
+
+
+async def window_for(scene: Scene, upto: int) -> Window:
+    return await enriched(scene, await read_window(scene, upto), upto)
+
+
+def start(scene: Scene, message: Message, window: Window, action: str, instruction: str = "") -> Generation:
+    """Call the model now, while the action is still being stored. Nothing shows until it has been."""
+    room = scene.room
+    lead = message.text + ("" if message.text[-1:].isspace() else " ") if message.text else ""
+    generation = room.generations[message.id] = Generation(message, lead)
+    if scene.session.mode == "auto":
+        scene.session = scene.session._replace(mode="chat")
+    scene.session = scene.session._replace(last_deletion=None)
+    note_request(scene)
+    room.recalled_tokens = tokens.count(window.recalled)
+    call = Call.within(scene, action, generation.reply)
+    upto = message.position if message.text else message.turn_start
+    generation.call = asyncio.create_task(_write(scene, generation, call, window, upto, instruction))
+    room.spawn(_see_through(scene, generation, generation.call, call))
+    compaction.repair(scene, window)
+    return generation
+
+
+async def reply_at_end(scene: Scene, window: Window, quote: PostId | None, instruction: str = "") -> None:
+    """Answer the posts that the path ends with."""
+    forked = (await scene.tree.tip()).forked
+    message = await scene.tree.append(blank_reply(scene.person))
+    scene.session = scene.session._replace(reply_due=None)
+    generation = start(scene, message, window, "reply", instruction)
+    quote = quote if scene.policy.reply == "mention" and not scene.place.private else None
+    if forked:
+        await screen.draw(scene, message, place=True, quote=quote)
+    else:
+        screen.draw_new_stream(scene, generation, quote)
+
+
+async def reply_to_latest(scene: Scene, instruction: str = "") -> None:
+    window = await window_for(scene, (await scene.tree.tip()).position + 1)
+    quote = await posts.first_showing(scene.db, window.messages[-1].id) if window.messages else None
+    await reply_at_end(scene, window, quote, instruction)
+
+
+def await_due_reply(scene: Scene) -> None:
+    """Once this action has committed, see that the reply which is due gets written."""
+    core, room = scene.core, scene.room
+
+    def arm() -> None:
+        if room.reply_timer:
+            room.reply_timer.cancel()
+        due = room.session and room.session.reply_due
+        room.reply_timer = room.spawn(_reply_when_due(core, room, due)) if due and not core.closing else None
+
+    scene.after(arm)
+
+
+async def _reply_when_due(core: Core, room: Room, due: float) -> None:
+    await asyncio.sleep(due - time.time())
+    async with writing(core, room.place) as scene:
+        room.reply_timer = None
+        # Whatever holds a lock looks again when it lets go.
+        if not scene.session.reply_due or scene.locks() or core.closing:
+            return
+        scene.session = scene.session._replace(reply_due=None)
+        if (last := await latest(scene.tree)) and last.role == "user":
+            scene.person = Person(last.author_id, last.author_name)
+            await reply_to_latest(scene)
+
+
+async def _write(
+    scene: Scene, generation: Generation, call: Call, window: Window, upto: int, instruction: str
+) -> None:
+    """Climb down to a prompt that the provider takes, within this one turn."""
+    core, room, person = scene.core, scene.room, scene.person
+    for tries_left in reversed(range(_OVERFLOW_TRIES)):
+        if window.full:
+            window = await compaction.make_room(core, room, person, generation.message, upto) or window
+        try:
+            await call.send(window, instruction)
+            return
+        except ContextOverflowError as overflow:
+            if not tries_left or generation.reply.text:
+                raise
+            async with writing(core, room.place) as learning:
+                window = replace(window, budget=call.learn_from(learning, overflow))
+
+
+async def _see_through(began: Scene, generation: Generation, task: asyncio.Task[None], call: Call) -> None:
+    core, room = began.core, began.room
+    if not await began.committed:
+        del room.generations[generation.message.id]
+        task.cancel()
+        return
+    await asyncio.wait([task])
+    status, note = _outcome(task, generation)
+    for attempt in range(_SAVE_TRIES):
+        try:
+            await _finish(core, room, generation, call, status, note)
+            return
+        except Exception:
+            log.exception("A finished reply could not be stored")
+            await asyncio.sleep(2**attempt / 4)
+
+
+def _outcome(task: asyncio.Task[None], generation: Generation) -> tuple[Status, str]:
+    if task.cancelled():
+        return "stopped", generation.stop_note
+    if isinstance(error := task.exception(), ModelError):
+        return "failed", str(error)[:200]
+    if error:
+        log.error("A reply failed", exc_info=error)
+        return "failed", "Something went wrong while writing this. The log has the details."
+    if generation.reply.ending not in _ENDINGS and not generation.reply.text.strip():
+        return "failed", "The model sent an empty reply."
+    return _ENDINGS.get(generation.reply.ending, ("done", ""))
+
+
+async def _finish(
+    core: Core, room: Room, generation: Generation, call: Call, status: Status, note: str
+) -> None:
+    asker = Person(call.person_id, "")
+    async with writing(core, room.place, asker) as scene:
+        room.generations.pop(generation.message.id, None)
+        message = await messages.get(scene.db, generation.message.id)
+        assert message is not None
+        text, reply = generation.text().rstrip(), generation.reply
+        current = scene.session.id == call.session_id
+        if scene.policy.meter and not note:
+            note = meter_line(call.backend.limit(scene.policy.context_tokens), call.estimate, reply.usage)
+        ended = {"text": text, "tokens": tokens.of_message("", text), "status": status, "note": note}
+        # Drawn first, so that its reads do not hold the write lock.
+        await screen.draw(scene, message._replace(**ended), place=True)  # type: ignore[arg-type]
+        messages.change(scene.db, message, reasoning=reply.reasoning or None, **ended)
+        outdate_summaries(scene, message)
+        call.record(scene)
+        if current and reply.usage:
+            scale = calibrate(
+                call.backend, room.counts, scene.session.token_scale, call.estimate, reply.usage
+            )
+            scene.session = scene.session._replace(token_scale=scale)
+        await_due_reply(scene)
+    if current and not core.closing and call.estimate + tokens.count(text) > call.prepare_at:
+        room.spawn(_prepare_summary(core, room, asker))
+
+
+async def _prepare_summary(core: Core, room: Room, person: Person) -> None:
+    async with writing(core, room.place, person) as scene:
+        await compaction.prepare(scene)

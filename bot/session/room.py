@@ -1,0 +1,102 @@
+"""A channel while it is in use: its current session, its writer's lock, and what is running in it."""
+
+import asyncio
+import time
+from collections import deque
+from collections.abc import Coroutine
+from dataclasses import dataclass, field
+from typing import Any
+
+from bot.events import Place
+from bot.models.interface import Reply
+from bot.session.policy import Space
+from bot.tasks import logged
+from storage.records import Channel, Message, Session, Summary
+
+
+@dataclass(eq=False)
+class Generation:
+    """A reply being written. It is tied to its message, so a switch of branch never redirects it."""
+
+    message: Message
+    lead: str
+    """The text that it continues."""
+    reply: Reply = field(default_factory=Reply)
+    call: asyncio.Task[None] | None = None
+    stop_note: str = "Stopped."
+    saved_length: int = 0
+
+    def text(self) -> str:
+        return self.lead + self.reply.text if self.reply.text else self.message.text
+
+    def stop(self, note: str = "Stopped.") -> None:
+        self.stop_note = note
+        if self.call:
+            self.call.cancel()
+
+
+@dataclass(eq=False)
+class Summarising:
+    """Summaries being written. Only a /compact that someone asked for is a lock."""
+
+    root: Summary
+    asked: bool
+    task: asyncio.Task[None] | None = None
+    began: float = field(default_factory=time.monotonic)
+
+    def stop(self) -> None:
+        if self.task:
+            self.task.cancel()
+
+
+@dataclass(eq=False)
+class Room:
+    place: Place
+    writer: asyncio.Lock = field(default_factory=asyncio.Lock)
+    space: Space | None = None
+    """None until the room is loaded."""
+    channel: Channel | None = None
+    session: Session | None = None
+    newest_post: int = 0
+    """Any later post is new, which spares most posts the search for a repeat."""
+    generations: dict[int, Generation] = field(default_factory=dict)
+    summarising: Summarising | None = None
+    rewrites: int = 0
+    """Counts changes to what is being summarised, so that a summary written across one is thrown away."""
+    needs_repair: bool = True
+    """The live summary may hold mechanical text that no model has tried to improve."""
+    recalled_tokens: int = 0
+    counts: deque[tuple[int, int]] = field(default_factory=lambda: deque(maxlen=3))
+    tasks: set[asyncio.Task[None]] = field(default_factory=set)
+    reply_timer: asyncio.Task[None] | None = None
+    eviction: asyncio.TimerHandle | None = None
+    _noticed: dict[str, float] = field(default_factory=dict)
+
+    def spawn(self, work: Coroutine[Any, Any, None]) -> asyncio.Task[None]:
+        task = logged(work)
+        self.tasks.add(task)
+        task.add_done_callback(self.tasks.discard)
+        return task
+
+    def first_in(self, seconds: float, notice: str) -> bool:
+        """Whether a notice is due, so that a burst of posts gets it once."""
+        now = time.monotonic()
+        self._noticed = {key: until for key, until in self._noticed.items() if until > now}
+        if notice in self._noticed:
+            return False
+        self._noticed[notice] = now + seconds
+        return True
+
+    def stop_everything(self, note: str = "Stopped.") -> None:
+        for generation in self.generations.values():
+            generation.stop(note)
+        if self.summarising and self.summarising.asked:
+            self.summarising.stop()
+
+    def interrupt(self, note: str) -> None:
+        """End background work too. A reply that is due stays on record."""
+        self.stop_everything(note)
+        if self.summarising:
+            self.summarising.stop()
+        if self.reply_timer:
+            self.reply_timer.cancel()

@@ -1,0 +1,167 @@
+"""Three questions, each a table: does this mode offer it, may this person, and is it locked now?"""
+
+from collections.abc import Mapping, Set
+from enum import Enum, IntEnum, StrEnum
+from typing import Final
+
+from bot.errors import Refusal
+
+
+class Action(Enum):
+    """Each value finishes the sentence "You can't …"."""
+
+    SEND = "send a message"
+    REGENERATE = "regenerate that reply"
+    REPLY_BELOW = "ask for another reply below"
+    CONTINUE = "continue that reply"
+    KEEP_REPLY = "choose the reply to keep"
+    STOP = "stop a reply"
+    SWITCH_BRANCH = "switch branch there"
+    NAME_BRANCH = "name that branch"
+    DELETE_BRANCH = "delete that branch"
+    EDIT_REPLY = "edit the bot's message"
+    EDIT_OWN = "save an edit without resending it"
+    RESEND = "resend that message"
+    DELETE_OWN = "delete that message"
+    DELETE_REPLY = "delete that reply"
+    DELETE_OTHERS = "delete someone else's message"
+    UNDO = "undo that"
+    DISPLACE_OTHERS = "take other people's later posts out of the story"
+    COMPACT = "compact the story"
+    EDIT_SUMMARY = "edit the summary"
+    DELETE_SUMMARY = "delete the summary"
+    PIN = "change the pins"
+    SWITCH_MODEL = "switch the model"
+    CHOOSE_MODE = "choose the mode"
+    SYSTEM_PROMPT = "set a system prompt"
+    NEW_TOPIC = "start a new topic"
+    RESUME_TOPIC = "go back to an earlier topic"
+    REPLACE_SESSION = "replace a story that was active in the last day"
+    FORK = "fork the story"
+    SET_POLICY = "change settings"
+
+
+class Mode(StrEnum):
+    CHAT = "chat"
+    WORK = "work"
+
+
+class Lock(Enum):
+    """In the order in which they are reported."""
+
+    TARGET = "that message is still being written. Wait for it, or /stop it."
+    STREAMING = "a reply is still being written. Wait for it, or /stop it."
+    COMPACTING = "the story is being compacted. Try again in a moment."
+
+
+class Role(IntEnum):
+    MEMBER = 0
+    PARTICIPANT = 1
+    """A member who wrote in the turn in question."""
+    HOST = 2
+    MODERATOR = 3
+    OWNER = 4
+
+
+_T, _S, _C = Lock.TARGET, Lock.STREAMING, Lock.COMPACTING
+
+
+def _offered(*, chat: Set[Lock], work: Set[Lock] | None) -> Mapping[Mode, Set[Lock]]:
+    return {Mode.CHAT: chat} if work is None else {Mode.CHAT: chat, Mode.WORK: work}
+
+
+_ALWAYS = _offered(chat=set(), work=set())
+
+# Action -> each mode that offers it -> the locks that refuse it there.
+MODES: Final[Mapping[Action, Mapping[Mode, Set[Lock]]]] = {
+    Action.SEND: _offered(chat={_S, _C}, work={_S, _C}),
+    Action.REGENERATE: _offered(chat={_S}, work={_S}),
+    Action.REPLY_BELOW: _offered(chat={_C}, work=None),
+    Action.CONTINUE: _offered(chat={_S, _C}, work={_S, _C}),
+    Action.KEEP_REPLY: _offered(chat={_S, _C}, work=None),
+    Action.STOP: _ALWAYS,
+    Action.SWITCH_BRANCH: _offered(chat={_C}, work={_S, _C}),
+    Action.NAME_BRANCH: _ALWAYS,
+    Action.DELETE_BRANCH: _offered(chat={_S, _C}, work=None),
+    Action.EDIT_REPLY: _offered(chat={_T}, work=None),
+    Action.EDIT_OWN: _offered(chat=set(), work=None),
+    Action.RESEND: _offered(chat={_S, _C}, work={_S, _C}),
+    Action.DELETE_OWN: _ALWAYS,
+    Action.DELETE_REPLY: _ALWAYS,
+    Action.DELETE_OTHERS: _ALWAYS,
+    Action.UNDO: _offered(chat={_S, _C}, work={_S, _C}),
+    Action.DISPLACE_OTHERS: _ALWAYS,
+    Action.COMPACT: _offered(chat={_S, _C}, work={_S, _C}),
+    Action.EDIT_SUMMARY: _offered(chat={_C}, work={_C}),
+    Action.DELETE_SUMMARY: _offered(chat={_S, _C}, work={_S, _C}),
+    Action.PIN: _ALWAYS,
+    Action.SWITCH_MODEL: _ALWAYS,
+    Action.CHOOSE_MODE: _ALWAYS,
+    Action.SYSTEM_PROMPT: _offered(chat=set(), work=None),
+    Action.NEW_TOPIC: _offered(chat=set(), work=None),
+    Action.RESUME_TOPIC: _offered(chat=set(), work={_S, _C}),
+    Action.REPLACE_SESSION: _ALWAYS,
+    Action.FORK: _ALWAYS,
+    Action.SET_POLICY: _ALWAYS,
+}
+
+_EVERYONE = {"anyone": Role.MEMBER, "participants": Role.MEMBER, "host": Role.MEMBER}
+_THE_TURN = {"anyone": Role.MEMBER, "participants": Role.PARTICIPANT, "host": Role.HOST}
+_THE_SCENE = {"anyone": Role.MEMBER, "participants": Role.HOST, "host": Role.HOST}
+
+# Action -> the channel's `control` setting -> the lowest role that may.
+ROLES: Final[Mapping[Action, Mapping[str, Role]]] = {
+    Action.SEND: _EVERYONE,
+    Action.REGENERATE: _THE_TURN,
+    Action.REPLY_BELOW: _THE_TURN,
+    Action.CONTINUE: _THE_TURN,
+    Action.KEEP_REPLY: _THE_TURN,
+    Action.STOP: _EVERYONE,
+    Action.SWITCH_BRANCH: _THE_TURN,
+    Action.NAME_BRANCH: _THE_TURN,
+    Action.DELETE_BRANCH: _THE_TURN,
+    Action.EDIT_REPLY: _THE_TURN,
+    Action.EDIT_OWN: _EVERYONE,
+    Action.RESEND: _THE_TURN,
+    Action.DELETE_OWN: _EVERYONE,
+    Action.DELETE_REPLY: _THE_TURN,
+    Action.DELETE_OTHERS: dict.fromkeys(_EVERYONE, Role.HOST),
+    Action.UNDO: _THE_TURN,
+    Action.DISPLACE_OTHERS: _THE_SCENE,
+    Action.COMPACT: _EVERYONE,
+    Action.EDIT_SUMMARY: _THE_SCENE,
+    Action.DELETE_SUMMARY: _THE_SCENE,
+    Action.PIN: _THE_SCENE,
+    Action.SWITCH_MODEL: _THE_SCENE,
+    Action.CHOOSE_MODE: _THE_SCENE,
+    Action.SYSTEM_PROMPT: _THE_SCENE,
+    Action.NEW_TOPIC: _THE_SCENE,
+    Action.RESUME_TOPIC: _THE_SCENE,
+    Action.REPLACE_SESSION: _THE_SCENE,
+    Action.FORK: _EVERYONE,
+    Action.SET_POLICY: dict.fromkeys(_EVERYONE, Role.MODERATOR),
+}
+
+_WHO = {
+    Role.PARTICIPANT: "someone who wrote in that turn, the host or a moderator",
+    Role.HOST: "the host or a moderator",
+    Role.MODERATOR: "a moderator",
+}
+
+
+def offers(mode: Mode, action: Action) -> bool:
+    return mode in MODES[action]
+
+
+def permits(role: Role, action: Action, control: str) -> bool:
+    return role >= ROLES[action][control]
+
+
+def check(action: Action, mode: Mode, role: Role, control: str, held: Set[Lock]) -> None:
+    if not offers(mode, action):
+        raise Refusal(f"You can't {action.value} in {mode} mode, which keeps its history stable.")
+    if not permits(role, action, control):
+        raise Refusal(f"Only {_WHO[ROLES[action][control]]} can {action.value}.")
+    for lock in Lock:
+        if lock in held and lock in MODES[action][mode]:
+            raise Refusal(f"You can't {action.value} now: {lock.value}")

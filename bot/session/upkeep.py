@@ -1,0 +1,79 @@
+"""Work that nobody asks for: recovery after a restart, saving streams as they grow, and the daily sweep."""
+
+import asyncio
+import logging
+import time
+
+from bot.context import tokens
+from bot.delivery.board import place_of
+from bot.session import replies, screen
+from bot.session.changes import outdate_summaries
+from bot.session.core import Core
+from bot.session.scene import writing
+from storage import messages, sessions
+from storage.sweeping import sweep
+
+log = logging.getLogger(__name__)
+
+INTERRUPTED = "Interrupted by a restart."
+_CHECKPOINT_SECONDS = 0.5
+_DAY = 86_400
+_RESTORABLE_DAYS = 7
+
+
+async def recover(core: Core, platform: str) -> None:
+    async with core.database.transaction() as db:
+        unfinished = await messages.streaming(db, platform)
+        waiting = await sessions.awaiting_reply(db, platform)
+    board = core.boards[platform]
+    board.recovering = True
+    await board.resume()
+    for channel, message_id in unfinished:
+        async with writing(core, place_of(channel)) as scene:
+            if message := await messages.get(scene.db, message_id):
+                size = tokens.of_message("", message.text)
+                message = messages.change(scene.db, message, status="stopped", note=INTERRUPTED, tokens=size)
+                outdate_summaries(scene, message)
+                await screen.draw(scene, message, place=True)
+    board.recovering = False
+    for channel in waiting:
+        async with writing(core, place_of(channel)) as scene:
+            # Not at once, so that one reply also covers what was posted while we were away.
+            scene.session = scene.session._replace(
+                reply_due=max(scene.session.reply_due or 0, time.time() + 1)
+            )
+            replies.await_due_reply(scene)
+
+
+async def save_streams(core: Core) -> None:
+    """All streams in one write, so that a crash costs at most their last half second."""
+    while True:
+        await asyncio.sleep(_CHECKPOINT_SECONDS)
+        grown = [
+            (generation, len(generation.reply.text))
+            for room in list(core.rooms.values())
+            for generation in room.generations.values()
+            if len(generation.reply.text) > generation.saved_length
+        ]
+        try:
+            async with core.database.transaction() as db:
+                messages.checkpoint(
+                    db, [(generation.message.id, generation.text()) for generation, _ in grown]
+                )
+        except Exception:
+            log.exception("Replies in progress could not be saved")
+            continue
+        for generation, length in grown:
+            generation.saved_length = length
+
+
+async def sweep_daily(core: Core) -> None:
+    # Not at the very start, when recovery and read-back are busy.
+    await asyncio.sleep(300)
+    while True:
+        try:
+            async with core.database.transaction() as db:
+                await sweep(db, time.time() - _RESTORABLE_DAYS * _DAY)
+        except Exception:
+            log.exception("Deleted text could not be swept")
+        await asyncio.sleep(_DAY)

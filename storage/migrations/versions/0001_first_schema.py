@@ -1,0 +1,263 @@
+"""The first schema."""
+
+import sqlalchemy as sa
+from alembic import op
+
+revision = "0001"
+down_revision = None
+
+_Id = sa.BigInteger().with_variant(sa.Integer(), "sqlite")
+
+
+def upgrade() -> None:
+    op.create_table(
+        "allowed_spaces",
+        sa.Column("id", sa.Text(), autoincrement=False, nullable=False),
+        sa.PrimaryKeyConstraint("id"),
+    )
+    op.create_table(
+        "channels",
+        sa.Column("id", sa.Text(), autoincrement=False, nullable=False),
+        sa.Column("space_id", sa.Text(), nullable=False),
+        sa.Column("parent_id", sa.Text(), nullable=True),
+        sa.Column("private", sa.Boolean(), nullable=False),
+        sa.Column("session_id", _Id, nullable=True),
+        sa.Column("told_listening", sa.Boolean(), nullable=False),
+        sa.PrimaryKeyConstraint("id"),
+    )
+    op.create_table(
+        "files",
+        sa.Column("digest", sa.Text(), autoincrement=False, nullable=False),
+        sa.Column("text", sa.Text(), nullable=False),
+        sa.Column("data", sa.LargeBinary(), nullable=False),
+        sa.PrimaryKeyConstraint("digest"),
+    )
+    op.create_table(
+        "messages",
+        sa.Column("id", _Id, autoincrement=False, nullable=False),
+        sa.Column("topic_id", _Id, nullable=False),
+        sa.Column("run_id", _Id, nullable=False),
+        sa.Column("position", sa.BigInteger(), nullable=False),
+        sa.Column("role", sa.Text(), nullable=False),
+        sa.Column("author_id", sa.Text(), nullable=False),
+        sa.Column("author_name", sa.Text(), nullable=False),
+        sa.Column("tokens", sa.Integer(), nullable=False),
+        sa.Column("status", sa.Text(), nullable=False),
+        sa.Column("deleted_at", sa.Double(), nullable=True),
+        sa.Column("indexed", sa.Boolean(), server_default=sa.false(), nullable=False),
+        sa.Column("note", sa.Text(), nullable=False),
+        sa.Column("text", sa.Text(), nullable=False),
+        sa.Column("attachments", sa.JSON(none_as_null=True), nullable=True),
+        sa.Column("reasoning", sa.Text(), server_default="", nullable=False),
+        sa.PrimaryKeyConstraint("id"),
+    )
+    op.create_index(
+        "ix_messages_attachments",
+        "messages",
+        ["topic_id"],
+        sqlite_where=sa.text("attachments IS NOT NULL"),
+        postgresql_where=sa.text("attachments IS NOT NULL"),
+    )
+    op.create_index(
+        "ix_messages_deleted",
+        "messages",
+        ["deleted_at"],
+        sqlite_where=sa.text("deleted_at IS NOT NULL"),
+        postgresql_where=sa.text("deleted_at IS NOT NULL"),
+    )
+    op.create_index("ix_messages_run", "messages", ["run_id", "position"])
+    op.create_index(
+        "ix_messages_streaming",
+        "messages",
+        ["topic_id"],
+        sqlite_where=sa.text("status = 'streaming'"),
+        postgresql_where=sa.text("status = 'streaming'"),
+    )
+    op.create_index(
+        "ix_messages_unindexed",
+        "messages",
+        ["topic_id"],
+        sqlite_where=sa.text('"indexed" = 0'),
+        postgresql_where=sa.text("NOT indexed"),
+    )
+    op.create_table(
+        "owners",
+        sa.Column("id", sa.Text(), autoincrement=False, nullable=False),
+        sa.PrimaryKeyConstraint("id"),
+    )
+    op.create_table(
+        "passages",
+        sa.Column("id", _Id, autoincrement=False, nullable=False),
+        sa.Column("message_id", _Id, nullable=False),
+        sa.Column("source", sa.Text(), nullable=False),
+        sa.Column("text", sa.Text(), nullable=False),
+        sa.PrimaryKeyConstraint("id"),
+    )
+    op.create_index(op.f("ix_passages_message_id"), "passages", ["message_id"])
+    op.create_table(
+        "pins",
+        sa.Column("id", _Id, autoincrement=False, nullable=False),
+        sa.Column("session_id", _Id, nullable=False),
+        sa.Column("text", sa.Text(), nullable=False),
+        sa.Column("author_id", sa.Text(), nullable=False),
+        sa.Column("message_id", _Id, nullable=True),
+        sa.PrimaryKeyConstraint("id"),
+    )
+    op.create_index(op.f("ix_pins_session_id"), "pins", ["session_id"])
+    op.create_table(
+        "posts",
+        sa.Column("space_id", sa.Text(), autoincrement=False, nullable=False),
+        sa.Column("id", sa.BigInteger(), autoincrement=False, nullable=False),
+        sa.Column("channel_id", sa.Text(), nullable=False),
+        sa.Column("message_id", _Id, nullable=True),
+        sa.Column("slot_id", _Id, nullable=True),
+        sa.Column("size", sa.Integer(), nullable=False),
+        sa.Column("digest", sa.Text(), nullable=False),
+        sa.PrimaryKeyConstraint("space_id", "id"),
+    )
+    op.create_index("ix_posts_channel", "posts", ["channel_id", "id"])
+    op.create_index(op.f("ix_posts_message_id"), "posts", ["message_id"])
+    op.create_index(op.f("ix_posts_slot_id"), "posts", ["slot_id"])
+    op.create_table(
+        "preferences",
+        sa.Column("person_id", sa.Text(), autoincrement=False, nullable=False),
+        sa.Column("name", sa.Text(), autoincrement=False, nullable=False),
+        sa.PrimaryKeyConstraint("person_id", "name"),
+    )
+    op.create_table(
+        "receipts",
+        sa.Column("id", sa.Text(), autoincrement=False, nullable=False),
+        sa.Column("created_at", sa.Double(), nullable=False),
+        sa.PrimaryKeyConstraint("id"),
+    )
+    op.create_table(
+        "revisions",
+        sa.Column("id", _Id, autoincrement=False, nullable=False),
+        sa.Column("message_id", _Id, nullable=False),
+        sa.Column("replaced_by", sa.Text(), nullable=False),
+        sa.Column("text", sa.Text(), nullable=False),
+        sa.PrimaryKeyConstraint("id"),
+    )
+    op.create_index(op.f("ix_revisions_message_id"), "revisions", ["message_id"])
+    op.create_table(
+        "runs",
+        sa.Column("id", _Id, autoincrement=False, nullable=False),
+        sa.Column("topic_id", _Id, nullable=False),
+        sa.Column("parent_id", _Id, nullable=True),
+        sa.Column("start", sa.BigInteger(), nullable=False),
+        sa.Column("selected", sa.Boolean(), nullable=False),
+        sa.Column("on_path", sa.Boolean(), nullable=False),
+        sa.Column("name", sa.Text(), nullable=False),
+        sa.Column("deleted_at", sa.Double(), nullable=True),
+        sa.PrimaryKeyConstraint("id"),
+    )
+    op.create_index(op.f("ix_runs_parent_id"), "runs", ["parent_id"])
+    op.create_index("ix_runs_path", "runs", ["topic_id", "on_path", "start"])
+    op.create_table(
+        "sessions",
+        sa.Column("id", _Id, autoincrement=False, nullable=False),
+        sa.Column("channel_id", sa.Text(), nullable=False),
+        sa.Column("topic_id", _Id, nullable=False),
+        sa.Column("host_id", sa.Text(), nullable=True),
+        sa.Column("active_at", sa.Double(), nullable=False),
+        sa.Column("mode", sa.Text(), nullable=True),
+        sa.Column("started", sa.Boolean(), nullable=False),
+        sa.Column("title", sa.Text(), nullable=False),
+        sa.Column("model", sa.Text(), nullable=True),
+        sa.Column("system", sa.Text(), nullable=True),
+        sa.Column("reply_due", sa.Double(), nullable=True),
+        sa.Column("last_deletion", sa.JSON(none_as_null=True), nullable=True),
+        sa.Column("token_scale", sa.Double(), nullable=False),
+        sa.Column("requested_at", sa.Double(), nullable=False),
+        sa.Column("pace", sa.Double(), nullable=False),
+        sa.PrimaryKeyConstraint("id"),
+    )
+    op.create_index(op.f("ix_sessions_channel_id"), "sessions", ["channel_id"])
+    op.create_table(
+        "settings",
+        sa.Column("space_id", sa.Text(), autoincrement=False, nullable=False),
+        sa.Column("channel_id", sa.Text(), autoincrement=False, nullable=False),
+        sa.Column("name", sa.Text(), autoincrement=False, nullable=False),
+        sa.Column("value", sa.Text(), nullable=False),
+        sa.PrimaryKeyConstraint("space_id", "channel_id", "name"),
+    )
+    op.create_table(
+        "slots",
+        sa.Column("id", _Id, autoincrement=False, nullable=False),
+        sa.Column("channel_id", sa.Text(), nullable=False),
+        sa.Column("kind", sa.Text(), nullable=False),
+        sa.Column("message_id", _Id, nullable=True),
+        sa.Column("quote", sa.BigInteger(), nullable=True),
+        sa.Column("marked", sa.Boolean(), nullable=False),
+        sa.Column("sent", sa.Integer(), server_default="0", nullable=False),
+        sa.Column("version", sa.BigInteger(), server_default="0", nullable=False),
+        sa.Column("owed", sa.JSON(none_as_null=True), nullable=True),
+        sa.PrimaryKeyConstraint("id"),
+    )
+    op.create_index(
+        "ix_slots_marked",
+        "slots",
+        ["channel_id"],
+        sqlite_where=sa.text("marked = 1"),
+        postgresql_where=sa.text("marked"),
+    )
+    op.create_index(op.f("ix_slots_message_id"), "slots", ["message_id"])
+    op.create_index(
+        "ix_slots_owed",
+        "slots",
+        ["channel_id"],
+        sqlite_where=sa.text("owed IS NOT NULL"),
+        postgresql_where=sa.text("owed IS NOT NULL"),
+    )
+    op.create_table(
+        "summaries",
+        sa.Column("id", _Id, autoincrement=False, nullable=False),
+        sa.Column("topic_id", _Id, nullable=False),
+        sa.Column("first", sa.BigInteger(), nullable=False),
+        sa.Column("last", sa.BigInteger(), nullable=False),
+        sa.Column("level", sa.Integer(), nullable=False),
+        sa.Column("state", sa.Text(), nullable=False),
+        sa.Column("anchor_id", _Id, nullable=True),
+        sa.Column("live", sa.Boolean(), nullable=False),
+        sa.Column("children", sa.JSON(none_as_null=True), nullable=False),
+        sa.Column("text", sa.Text(), nullable=False),
+        sa.PrimaryKeyConstraint("id"),
+    )
+    op.create_index("ix_summaries_stretch", "summaries", ["topic_id", "last"])
+    op.create_table(
+        "term_counts",
+        sa.Column("topic_id", sa.BigInteger(), autoincrement=False, nullable=False),
+        sa.Column("term", sa.BigInteger(), autoincrement=False, nullable=False),
+        sa.Column("passages", sa.Integer(), nullable=False),
+        sa.PrimaryKeyConstraint("topic_id", "term"),
+        sqlite_with_rowid=False,
+    )
+    op.create_table(
+        "topics",
+        sa.Column("id", _Id, autoincrement=False, nullable=False),
+        sa.Column("session_id", _Id, nullable=False),
+        sa.Column("name", sa.Text(), nullable=False),
+        sa.PrimaryKeyConstraint("id"),
+    )
+    op.create_index(op.f("ix_topics_session_id"), "topics", ["session_id"])
+    op.create_table(
+        "usage",
+        sa.Column("id", _Id, autoincrement=False, nullable=False),
+        sa.Column("space_id", sa.Text(), nullable=False),
+        sa.Column("channel_id", sa.Text(), nullable=False),
+        sa.Column("session_id", _Id, nullable=False),
+        sa.Column("person_id", sa.Text(), nullable=False),
+        sa.Column("action", sa.Text(), nullable=False),
+        sa.Column("provider", sa.Text(), nullable=False),
+        sa.Column("model", sa.Text(), nullable=False),
+        sa.Column("estimate", sa.Integer(), nullable=False),
+        sa.Column("reported", sa.Boolean(), nullable=False),
+        sa.Column("input_tokens", sa.Integer(), nullable=False),
+        sa.Column("output_tokens", sa.Integer(), nullable=False),
+        sa.Column("cache_read_tokens", sa.Integer(), nullable=False),
+        sa.Column("cache_write_tokens", sa.Integer(), nullable=False),
+        sa.Column("created_at", sa.Double(), nullable=False),
+        sa.PrimaryKeyConstraint("id"),
+    )
+    op.create_index(op.f("ix_usage_session_id"), "usage", ["session_id"])
+    op.execute("CREATE VIRTUAL TABLE passage_terms USING fts5(terms, content='', detail=none, columnsize=0)")

@@ -1,0 +1,185 @@
+"""Rows as the core sees them. Field names are column names."""
+
+from typing import Any, Literal, NamedTuple, NotRequired, TypeAlias, TypedDict
+
+Status: TypeAlias = Literal["streaming", "done", "stopped", "failed"]
+SessionMode: TypeAlias = Literal["chat", "work", "auto"]
+
+TURN = 1 << 16
+"""A person's message stands at a multiple of this, and the replies to it just above."""
+
+
+class Attachment(TypedDict):
+    name: str
+    digest: str
+    shown: str
+    """What the model reads of it, fixed when it is posted so that the prompt stays stable."""
+    image: NotRequired[str]
+    """The media type, for a picture."""
+
+
+class Message(NamedTuple):
+    id: int
+    topic_id: int
+    run_id: int
+    position: int
+    role: Literal["user", "assistant"]
+    author_id: str
+    """For a reply, whoever asked for it."""
+    author_name: str
+    text: str
+    tokens: int
+    status: Status = "done"
+    note: str = ""
+    """Why a reply ended as it did."""
+    attachments: list[Attachment] | None = None
+    deleted_at: float | None = None
+
+    @property
+    def turn_start(self) -> int:
+        return self.position - self.position % TURN
+
+
+class Run(NamedTuple):
+    """A stretch of messages with no fork inside. Runs with the same parent are takes."""
+
+    id: int
+    topic_id: int
+    parent_id: int | None
+    start: int
+    selected: bool = True
+    on_path: bool = True
+    name: str = ""
+    deleted_at: float | None = None
+
+
+class Deletion(TypedDict):
+    by: str
+    message: int | None
+    run: int | None
+
+
+class Session(NamedTuple):
+    id: int
+    channel_id: str
+    topic_id: int
+    host_id: str | None
+    active_at: float
+    mode: SessionMode | None = None
+    """None follows the channel's policy. The first message fixes it."""
+    started: bool = False
+    title: str = ""
+    model: str | None = None
+    system: str | None = None
+    reply_due: float | None = None
+    """When the posts at the end of the path are to get their reply."""
+    last_deletion: Deletion | None = None
+    token_scale: float = 1.0
+    """The provider's count over our estimate."""
+    requested_at: float = 0
+    pace: float = 0
+    """The share of recent requests that came after a long pause."""
+
+
+class Topic(NamedTuple):
+    id: int
+    session_id: int
+    name: str
+
+
+class Channel(NamedTuple):
+    id: str
+    space_id: str
+    parent_id: str | None
+    private: bool
+    session_id: int | None = None
+    told_listening: bool = False
+
+
+class Slot(NamedTuple):
+    """A place on screen: the posts that show one reply, status or notice."""
+
+    id: int
+    channel_id: str
+    kind: Literal["reply", "status", "notice"]
+    message_id: int | None = None
+    quote: int | None = None
+    marked: bool = False
+    """It shows a message that has left the path."""
+
+
+class Owed(NamedTuple):
+    slot: Slot
+    channel: Channel
+    view: dict[str, Any]
+    version: int
+
+
+class Post(NamedTuple):
+    """A platform's post: a piece of a person's message, or a part of one of our slots."""
+
+    space_id: str
+    id: int
+    channel_id: str
+    message_id: int | None = None
+    slot_id: int | None = None
+    size: int = 0
+    """How many characters of the message came from this piece."""
+    digest: str = ""
+    """Of what the post was last known to show."""
+
+
+class Summary(NamedTuple):
+    """Covers the positions `first` to `last` of one path.
+
+    A leaf is written from messages and any other from its children. One with an anchor covers the
+    whole story up to that message, and is what a prompt holds.
+    """
+
+    id: int
+    topic_id: int
+    first: int
+    last: int
+    level: int
+    children: list[int]
+    text: str = ""
+    state: Literal["stale", "mechanical", "written", "edited"] = "stale"
+    anchor_id: int | None = None
+    live: bool = False
+    """Swapped in. Until then it is only prepared."""
+
+
+class Passage(NamedTuple):
+    id: int
+    message_id: int
+    source: str
+    """The attachment's name, or nothing for the message's own text."""
+    text: str
+
+
+class Pin(NamedTuple):
+    id: int
+    session_id: int
+    text: str
+    author_id: str
+    message_id: int | None = None
+
+
+class UsageRow(NamedTuple):
+    id: int
+    space_id: str
+    channel_id: str
+    session_id: int
+    person_id: str
+    action: str
+    provider: str
+    model: str
+    estimate: int
+    """Our own count of the input."""
+    reported: bool
+    """False where the provider gave no usage, so that the figures are estimates."""
+    input_tokens: int
+    output_tokens: int
+    cache_read_tokens: int
+    cache_write_tokens: int
+    created_at: float

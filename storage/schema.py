@@ -1,0 +1,241 @@
+"""The tables. `migrations/` creates them, and a test keeps the two in step."""
+
+from typing import Any, NamedTuple
+
+from sqlalchemy import (
+    JSON,
+    BigInteger,
+    Boolean,
+    Column,
+    Double,
+    Index,
+    Integer,
+    LargeBinary,
+    MetaData,
+    Table,
+    Text,
+    false,
+)
+
+metadata = MetaData()
+
+# Only a plain INTEGER key is SQLite's row id, which saves an index. It is 64 bits wide there too.
+_Id = BigInteger().with_variant(Integer, "sqlite")
+_Json = JSON(none_as_null=True)
+
+
+def _key(name: str = "id", kind: Any = _Id) -> Column[Any]:
+    return Column(name, kind, primary_key=True, autoincrement=False)
+
+
+def _required(name: str, kind: Any, **options: Any) -> Column[Any]:
+    return Column(name, kind, nullable=False, **options)
+
+
+def columns(table: Table, record: type[NamedTuple]) -> list[Column[Any]]:
+    """The columns that fill `record`, in its order."""
+    return [table.c[name] for name in record._fields]
+
+
+allowed_spaces = Table("allowed_spaces", metadata, _key(kind=Text))
+
+owners = Table("owners", metadata, _key(kind=Text))
+
+settings = Table(
+    "settings",
+    metadata,
+    _key("space_id", Text),
+    _key("channel_id", Text),  # Empty for the whole space.
+    _key("name", Text),
+    _required("value", Text),
+)
+
+preferences = Table("preferences", metadata, _key("person_id", Text), _key("name", Text))
+
+receipts = Table("receipts", metadata, _key(kind=Text), _required("created_at", Double))
+
+channels = Table(
+    "channels",
+    metadata,
+    _key(kind=Text),
+    _required("space_id", Text),
+    Column("parent_id", Text),
+    _required("private", Boolean),
+    Column("session_id", _Id),
+    _required("told_listening", Boolean),
+)
+
+sessions = Table(
+    "sessions",
+    metadata,
+    _key(),
+    _required("channel_id", Text, index=True),
+    _required("topic_id", _Id),
+    Column("host_id", Text),
+    _required("active_at", Double),
+    Column("mode", Text),
+    _required("started", Boolean),
+    _required("title", Text),
+    Column("model", Text),
+    Column("system", Text),
+    Column("reply_due", Double),
+    Column("last_deletion", _Json),
+    _required("token_scale", Double),
+    _required("requested_at", Double),
+    _required("pace", Double),
+)
+
+topics = Table("topics", metadata, _key(), _required("session_id", _Id, index=True), _required("name", Text))
+
+runs = Table(
+    "runs",
+    metadata,
+    _key(),
+    _required("topic_id", _Id),
+    Column("parent_id", _Id, index=True),
+    _required("start", BigInteger),
+    _required("selected", Boolean),
+    _required("on_path", Boolean),
+    _required("name", Text),
+    Column("deleted_at", Double),
+    Index("ix_runs_path", "topic_id", "on_path", "start"),
+)
+
+messages = Table(
+    "messages",
+    metadata,
+    _key(),
+    _required("topic_id", _Id),
+    _required("run_id", _Id),
+    _required("position", BigInteger),
+    _required("role", Text),
+    _required("author_id", Text),
+    _required("author_name", Text),
+    _required("tokens", Integer),
+    _required("status", Text),
+    Column("deleted_at", Double),
+    _required("indexed", Boolean, server_default=false()),
+    _required("note", Text),
+    _required("text", Text),
+    Column("attachments", _Json),
+    _required("reasoning", Text, server_default=""),
+    Index("ix_messages_run", "run_id", "position"),
+)
+
+revisions = Table(
+    "revisions",
+    metadata,
+    _key(),
+    _required("message_id", _Id, index=True),
+    _required("replaced_by", Text),
+    _required("text", Text),
+)
+
+files = Table(
+    "files", metadata, _key("digest", Text), _required("text", Text), _required("data", LargeBinary)
+)
+
+slots = Table(
+    "slots",
+    metadata,
+    _key(),
+    _required("channel_id", Text),
+    _required("kind", Text),
+    Column("message_id", _Id, index=True),
+    Column("quote", BigInteger),
+    _required("marked", Boolean),
+    _required("sent", Integer, server_default="0"),
+    _required("version", BigInteger, server_default="0"),
+    Column("owed", _Json),
+)
+
+posts = Table(
+    "posts",
+    metadata,
+    _key("space_id", Text),
+    _key("id", BigInteger),
+    _required("channel_id", Text),
+    Column("message_id", _Id, index=True),
+    Column("slot_id", _Id, index=True),
+    _required("size", Integer),
+    _required("digest", Text),
+    Index("ix_posts_channel", "channel_id", "id"),
+)
+
+summaries = Table(
+    "summaries",
+    metadata,
+    _key(),
+    _required("topic_id", _Id),
+    _required("first", BigInteger),
+    _required("last", BigInteger),
+    _required("level", Integer),
+    _required("state", Text),
+    Column("anchor_id", _Id),
+    _required("live", Boolean),
+    _required("children", _Json),
+    _required("text", Text),
+    Index("ix_summaries_stretch", "topic_id", "last"),
+)
+
+passages = Table(
+    "passages",
+    metadata,
+    _key(),
+    _required("message_id", _Id, index=True),
+    _required("source", Text),
+    _required("text", Text),
+)
+
+# How many of a topic's passages hold each term. The full-text index could only tell by counting them.
+term_counts = Table(
+    "term_counts",
+    metadata,
+    _key("topic_id", BigInteger),
+    _key("term", BigInteger),
+    _required("passages", Integer),
+    sqlite_with_rowid=False,
+)
+
+pins = Table(
+    "pins",
+    metadata,
+    _key(),
+    _required("session_id", _Id, index=True),
+    _required("text", Text),
+    _required("author_id", Text),
+    Column("message_id", _Id),
+)
+
+usage = Table(
+    "usage",
+    metadata,
+    _key(),
+    _required("space_id", Text),
+    _required("channel_id", Text),
+    _required("session_id", _Id, index=True),
+    _required("person_id", Text),
+    _required("action", Text),
+    _required("provider", Text),
+    _required("model", Text),
+    _required("estimate", Integer),
+    _required("reported", Boolean),
+    _required("input_tokens", Integer),
+    _required("output_tokens", Integer),
+    _required("cache_read_tokens", Integer),
+    _required("cache_write_tokens", Integer),
+    _required("created_at", Double),
+)
+
+
+def _index_where(name: str, column: Column[Any], condition: Any) -> None:
+    """Index only the few rows that a start or a sweep looks for."""
+    Index(name, column, sqlite_where=condition, postgresql_where=condition)
+
+
+_index_where("ix_messages_streaming", messages.c.topic_id, messages.c.status == "streaming")
+_index_where("ix_messages_unindexed", messages.c.topic_id, ~messages.c.indexed)
+_index_where("ix_messages_deleted", messages.c.deleted_at, messages.c.deleted_at.is_not(None))
+_index_where("ix_messages_attachments", messages.c.topic_id, messages.c.attachments.is_not(None))
+_index_where("ix_slots_owed", slots.c.channel_id, slots.c.owed.is_not(None))
+_index_where("ix_slots_marked", slots.c.channel_id, slots.c.marked == True)  # noqa: E712

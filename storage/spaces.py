@@ -1,0 +1,108 @@
+"""Who is served and how: owners, allowed spaces, settings, and what people asked to have remembered."""
+
+import time
+
+from sqlalchemy import Text, bindparam, func, literal, select, union_all
+
+from storage.database import Db
+from storage.schema import (
+    allowed_spaces,
+    channels,
+    owners,
+    posts,
+    preferences,
+    receipts,
+    sessions,
+    settings,
+    slots,
+    usage,
+)
+
+WHOLE_SPACE = ""
+
+_LOAD = union_all(
+    select(settings.c.channel_id, settings.c.name, settings.c.value).where(
+        settings.c.space_id == bindparam("key")
+    ),
+    select(literal(""), literal(""), literal("")).where(allowed_spaces.c.id == bindparam("key")),
+)
+
+
+async def load(db: Db, space_id: str) -> tuple[bool, dict[str, dict[str, str]]]:
+    """Whether the space is allowed, and its settings by channel."""
+    allowed = False
+    found: dict[str, dict[str, str]] = {}
+    for channel_id, name, value in await db.rows(_LOAD, key=space_id):
+        if name:
+            found.setdefault(channel_id, {})[name] = value
+        else:
+            allowed = True
+    return allowed, found
+
+
+def allow(db: Db, space_id: str) -> None:
+    db.write(allowed_spaces.delete().where(allowed_spaces.c.id == space_id))
+    db.write(allowed_spaces.insert(), {"id": space_id})
+
+
+def set_setting(db: Db, space_id: str, channel_id: str, name: str, value: str | None) -> None:
+    key = {"space_id": space_id, "channel_id": channel_id, "name": name}
+    db.write(settings.delete().filter_by(**key))
+    if value is not None:
+        db.write(settings.insert(), key | {"value": value})
+
+
+async def claimed_owners(db: Db) -> set[str]:
+    return {person_id for (person_id,) in await db.rows(select(owners.c.id))}
+
+
+def add_owner(db: Db, person_id: str) -> None:
+    db.write(owners.insert(), {"id": person_id})
+
+
+async def prefers(db: Db, person_id: str, name: str) -> bool:
+    return bool(await db.rows(select(preferences).filter_by(person_id=person_id, name=name)))
+
+
+def prefer(db: Db, person_id: str, name: str) -> None:
+    db.write(preferences.delete().filter_by(person_id=person_id, name=name))
+    db.write(preferences.insert(), {"person_id": person_id, "name": name})
+
+
+async def has_receipt(db: Db, receipt: str) -> bool:
+    return bool(await db.rows(select(receipts.c.id).where(receipts.c.id == receipt)))
+
+
+def add_receipt(db: Db, receipt: str) -> None:
+    db.write(receipts.insert(), {"id": receipt, "created_at": time.time()})
+
+
+async def channel_ids(db: Db, space_id: str) -> list[str]:
+    return [key for (key,) in await db.rows(select(channels.c.id).where(channels.c.space_id == space_id))]
+
+
+async def move(db: Db, old: str, new: str) -> None:
+    """Give all that belongs to one space id to another. The old post ids mean nothing there."""
+    was_allowed, old_settings = await load(db, old)
+    if was_allowed:
+        allow(db, new)
+    db.write(allowed_spaces.delete().where(allowed_spaces.c.id == old))
+    db.write(settings.delete().where(settings.c.space_id == old))
+    for channel_id, values in old_settings.items():
+        for name, value in values.items():
+            set_setting(db, new, channel_id.replace(old, new, 1), name, value)
+    db.write(posts.delete().where(posts.c.space_id == old))
+    db.write(usage.update().where(usage.c.space_id == old).values(space_id=new))
+    for channel_id in await channel_ids(db, old):
+        moved = channel_id.replace(old, new, 1)
+        for table in (sessions, usage):
+            db.write(table.update().where(table.c.channel_id == channel_id).values(channel_id=moved))
+        db.write(slots.update().where(slots.c.channel_id == channel_id).values(channel_id=moved, quote=None))
+        # If someone has already written under the new id, that story stays among the channel's sessions.
+        db.write(channels.delete().where(channels.c.id == moved))
+        parent = func.replace(channels.c.parent_id, old, new, type_=Text)
+        db.write(
+            channels.update()
+            .where(channels.c.id == channel_id)
+            .values(id=moved, space_id=new, parent_id=parent)
+        )

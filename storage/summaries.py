@@ -1,0 +1,62 @@
+"""Summaries stand beside the messages that they cover, and never replace them."""
+
+from collections.abc import Collection, Sequence
+from typing import Any
+
+from sqlalchemy import bindparam, func, or_, select
+
+from storage.database import Db
+from storage.records import Summary
+from storage.schema import columns, messages, runs, summaries
+
+_SUMMARY = columns(summaries, Summary)
+_APPLYING = (
+    select(*_SUMMARY)
+    .join_from(summaries, messages, messages.c.id == summaries.c.anchor_id)
+    .join(runs, runs.c.id == messages.c.run_id)
+    .where(summaries.c.topic_id == bindparam("topic"), summaries.c.last < bindparam("before"), runs.c.on_path)
+    .order_by(summaries.c.last.desc(), summaries.c.id.desc())
+    .limit(2)
+)
+_STALE = summaries.update().values(state="stale", text="")
+
+
+async def applying(db: Db, topic_id: int, before: int) -> tuple[Summary | None, Summary | None]:
+    """The live summary of the path up to a position, and a later one that is only prepared."""
+    found = [Summary(*row) for row in await db.rows(_APPLYING, topic=topic_id, before=before)]
+    live = next((summary for summary in found if summary.live), None)
+    return live, found[0] if found and not found[0].live else None
+
+
+async def get(db: Db, ids: Collection[int]) -> list[Summary]:
+    """In story order."""
+    query = select(*_SUMMARY).where(summaries.c.id.in_(ids)).order_by(summaries.c.last)
+    return [Summary(*row) for row in await db.rows(query)] if ids else []
+
+
+def add(db: Db, new: Sequence[Summary]) -> None:
+    db.write(summaries.insert(), [summary._asdict() for summary in new])
+
+
+def change(db: Db, summary: Summary, **values: Any) -> Summary:
+    db.write(summaries.update().where(summaries.c.id == summary.id).values(values))
+    return summary._replace(**values)
+
+
+def drop_prepared(db: Db, topic_id: int) -> None:
+    """`applying` counts on there being one at most."""
+    prepared = summaries.c.anchor_id.is_not(None) & ~summaries.c.live
+    db.write(summaries.delete().where(summaries.c.topic_id == topic_id, prepared))
+
+
+def drop_anchored(db: Db, topic_id: int, message_ids: Collection[int | None]) -> None:
+    db.write(
+        summaries.delete().where(summaries.c.topic_id == topic_id, summaries.c.anchor_id.in_(message_ids))
+    )
+
+
+def spoil(db: Db, topic_id: int, position: int, words: Collection[str] = ()) -> None:
+    """Blank the summaries that cover a position, and later ones that repeat any of `words`."""
+    repeats = [func.lower(summaries.c.text).contains(word, autoescape=True) for word in words]
+    later = (summaries.c.topic_id == topic_id) & (summaries.c.last >= position)
+    db.write(_STALE.where(later, or_(summaries.c.first <= position, *repeats)))
