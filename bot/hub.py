@@ -2,13 +2,13 @@
 
 import asyncio
 import contextlib
-from collections.abc import AsyncIterator, Sequence
+from collections.abc import AsyncIterator, Mapping, Sequence
 from dataclasses import replace
 
 from bot.commands import catalogue, dispatch
 from bot.commands.buttons import Press
 from bot.config import CoreConfig
-from bot.context.backends import open_backends
+from bot.context.budget import Backend
 from bot.delivery.board import Board, place_of
 from bot.delivery.platform import Answer, Platform
 from bot.errors import Refusal
@@ -37,21 +37,25 @@ class Hub:
 
     @classmethod
     @contextlib.asynccontextmanager
-    async def open(cls, config: CoreConfig, database: Database) -> AsyncIterator["Hub"]:
+    async def open(
+        cls, config: CoreConfig, database: Database, backends: Mapping[str, Backend]
+    ) -> AsyncIterator["Hub"]:
+        """Leaving without `wind_down` drops what is running, as a crash would."""
         async with database.transaction() as db:
             owners = Owners(config.access, await spaces.claimed_owners(db))
-        async with open_backends(config.models) as backends:
-            core = Core(config, database, backends, owners, RequestLimit(config.limits))
-            chores = [logged(upkeep.save_streams(core)), logged(upkeep.sweep_daily(core))]
-            try:
-                yield cls(core)
-            finally:
-                tasks = [*chores, *(task for room in list(core.rooms.values()) for task in room.tasks)]
+        core = Core(config, database, backends, owners, RequestLimit(config.limits))
+        chores = {logged(upkeep.save_streams(core)), logged(upkeep.sweep_daily(core))}
+        try:
+            yield cls(core)
+        finally:
+            core.closing = True
+            while tasks := chores.union(*(room.tasks for room in list(core.rooms.values()))):
                 for task in tasks:
                     task.cancel()
-                await asyncio.gather(*tasks, return_exceptions=True)
-                for board in core.boards.values():
-                    await board.close()
+                await asyncio.wait(tasks)
+                chores = set()
+            for board in core.boards.values():
+                await board.close()
 
     async def wind_down(self) -> None:
         """End what is running and deliver it, while the platforms can still send. Posts are still stored."""

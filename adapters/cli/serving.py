@@ -7,6 +7,7 @@ from functools import partial
 from typing import Any, TypeAlias
 
 from adapters.cli.config import Config
+from bot.context.backends import open_backends
 from bot.errors import SetupError
 from bot.hub import Hub
 from storage.database import CannotOpenError, Database
@@ -40,7 +41,11 @@ async def open_hub(config: Config) -> AsyncIterator[Hub]:
         database = await Database.open(config.storage.url)
     except CannotOpenError as error:
         raise SetupError(str(error)) from None
-    async with contextlib.aclosing(database), Hub.open(config, database) as hub:
+    async with (
+        contextlib.aclosing(database),
+        open_backends(config.models) as backends,
+        Hub.open(config, database, backends) as hub,
+    ):
         yield hub
 
 

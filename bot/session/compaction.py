@@ -114,7 +114,7 @@ async def compact(scene: Scene, focus: str, then: Callable[[Scene], None]) -> No
         except ModelError as error:
             failure = str(error)
         finally:
-            await asyncio.shield(conclude(failure))
+            await asyncio.shield(room.spawn(conclude(failure)))
 
     work = _begin(scene, root, run, asked=True)
 

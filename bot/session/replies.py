@@ -50,7 +50,8 @@ def start(scene: Scene, message: Message, window: Window, action: str, instructi
     room.recalled_tokens = tokens.count(window.recalled)
     call = Call.within(scene, action, generation.reply)
     upto = message.position if message.text else message.turn_start
-    generation.call = asyncio.create_task(_write(scene, generation, call, window, upto, instruction))
+    work = _write(scene, generation, call, window, upto, instruction)
+    generation.call = room.track(asyncio.create_task(work))
     room.spawn(_see_through(scene, generation, generation.call, call))
     compaction.repair(scene, window)
     return generation

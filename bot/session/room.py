@@ -73,7 +73,9 @@ class Room:
     _noticed: dict[str, float] = field(default_factory=dict)
 
     def spawn(self, work: Coroutine[Any, Any, None]) -> asyncio.Task[None]:
-        task = logged(work)
+        return self.track(logged(work))
+
+    def track(self, task: asyncio.Task[None]) -> asyncio.Task[None]:
         self.tasks.add(task)
         task.add_done_callback(self.tasks.discard)
         return task

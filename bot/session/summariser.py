@@ -34,7 +34,7 @@ async def improve(core: Core, room: Room, person: Person, root: Summary, focus: 
             async with writing(core, room.place, person) as scene:
                 call.learn_from(scene, overflow)
         finally:
-            await asyncio.shield(_save(core, room, call, node, window, rewrites))
+            await asyncio.shield(room.spawn(_save(core, room, call, node, window, rewrites)))
     async with writing(core, room.place, person) as scene:
         await _next_to_write(scene, root)
 

@@ -1,0 +1,20 @@
+import logging
+
+import pytest
+
+from tests.emulators.models import ModelEmulator
+from tests.stage import Stage
+
+
+@pytest.fixture
+async def model():
+    async with ModelEmulator() as emulator:
+        yield emulator
+
+
+@pytest.fixture
+async def stage(model, tmp_path, caplog):
+    main = model.config() | {"context_window": 128_000}
+    async with Stage(tmp_path, models={"main": main, "spare": main}) as running:
+        yield running
+    assert not [record for record in caplog.get_records("call") if record.levelno >= logging.ERROR]
