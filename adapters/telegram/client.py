@@ -1,0 +1,74 @@
+"""Connect to Telegram and serve it until cancelled."""
+
+import asyncio
+import logging
+import re
+
+from telegram import BotCommand
+from telegram.error import InvalidToken, TelegramError
+
+from adapters.telegram.polling import WRONG_TOKEN, Poller
+from adapters.telegram.routing import Router
+from adapters.telegram.settings import TelegramSettings
+from adapters.telegram.transport import Api
+from bot.commands.catalogue import COMMANDS, GROUPS
+from bot.errors import SetupError
+from bot.hub import Hub
+
+log = logging.getLogger(__name__)
+
+START_SECONDS = 15.0
+
+
+async def serve(settings: TelegramSettings, hub: Hub) -> None:
+    token = settings.token.get_secret_value().strip() if settings.token else ""
+    if not re.fullmatch(r"[0-9]+:[A-Za-z0-9_-]+", token):
+        raise SetupError(
+            "The Telegram token does not look like 123456:ABC-def: "
+            "copy it again from @BotFather into [telegram] token or TELEGRAM_TOKEN."
+        )
+    api = Api(settings.api_url, token)
+    try:
+        await _sign_in(api)
+        await _publish_commands(api)
+        async with asyncio.TaskGroup() as tasks:
+            router = Router(api, hub, tasks, settings.reactions)
+            await hub.attach(router.platform)
+            log.info("Connected to Telegram as %s.", api.name)
+            await Poller(api, tasks, router.plan).run()
+    except ExceptionGroup as group:
+        # The tasks handle their own faults, so this is the poller's, which callers expect bare.
+        raise group.exceptions[0] from None
+    finally:
+        await api.shutdown()
+
+
+async def _sign_in(api: Api) -> None:
+    try:
+        async with asyncio.timeout(START_SECONDS):
+            await api.initialize()
+    except InvalidToken:
+        raise SetupError(WRONG_TOKEN) from None
+    except (TelegramError, TimeoutError) as error:
+        raise SetupError(
+            f"Telegram cannot be reached ({str(error) or 'no answer'}): "
+            "check the network, and [telegram] api_url if you set it."
+        ) from None
+    if not api.can_read_all_group_messages:
+        log.warning(
+            "Privacy mode is on, so %s does not see mentions in a group unless it is an admin there. "
+            "Make it one, or send /setprivacy to @BotFather, choose Disable and add the bot again.",
+            api.name,
+        )
+
+
+async def _publish_commands(api: Api) -> None:
+    # Telegram has no sub-commands, so "mod set" is listed once, as /mod.
+    menu = {}
+    for command in COMMANDS.values():
+        name = command.name.partition(" ")[0]
+        menu[name] = GROUPS.get(name, command.help)
+    try:
+        await api.set_my_commands([BotCommand(*entry) for entry in menu.items()], read_timeout=START_SECONDS)
+    except TelegramError as error:
+        log.warning("Could not update Telegram's command menu (%s); the commands work without it.", error)

@@ -1,0 +1,201 @@
+"""Each kind of update as calls to the hub."""
+
+import asyncio
+import logging
+from collections.abc import Awaitable, Callable, Sequence
+from functools import partial
+from typing import Any
+
+from telegram import CallbackQuery, Chat, Message, MessageReactionUpdated, ReactionTypeEmoji, Update, User
+from telegram.constants import CallbackQueryLimit
+from telegram.error import TelegramError
+
+from adapters.telegram import drawing, ids, reading
+from adapters.telegram.admins import Admins
+from adapters.telegram.pieces import Pieces
+from adapters.telegram.platform import TelegramPlatform
+from adapters.telegram.polling import FIRST_PAUSE, LONGEST_PAUSE, Job
+from adapters.telegram.reading import Reading
+from adapters.telegram.transport import Api
+from bot.commands.catalogue import GROUPS, find
+from bot.delivery import markup
+from bot.delivery.platform import Answer
+from bot.events import Place, Posted, PostId, Request
+from bot.hub import Hub
+
+log = logging.getLogger(__name__)
+
+GLANCE_LENGTH = 60  # A toast fades in a few seconds; a longer text gets an alert, which stays.
+
+
+class Router:
+    def __init__(self, api: Api, hub: Hub, tasks: asyncio.TaskGroup, reactions: dict[str, str]) -> None:
+        self._api = api
+        self._hub = hub
+        self._tasks = tasks
+        self._admins = Admins(api)
+        self._pieces = Pieces()
+        reactions = {_bare(emoji): command for emoji, command in reactions.items()}
+        self.platform = TelegramPlatform(api, reactions, self._migrated)
+
+    def plan(self, raw: dict[str, Any], missed: bool) -> Job | None:
+        """Read an update at once, and return the part that has to wait for its chat's turn."""
+        update = Update.de_json(raw, self._api)
+        if (chat := update.effective_chat) is None:
+            return None
+        if chat.is_forum and chat.type == Chat.SUPERGROUP:
+            self.platform.forums.add(chat.id)
+        elif update.message:
+            self.platform.forums.discard(chat.id)
+        receipt = f"{ids.PLATFORM}:{self._api.id}:{update.update_id}"
+        if message := update.message:
+            return self._message(message, receipt, missed)
+        if message := update.edited_message:
+            text = reading.read(message, self._api.bot).text
+            edit = partial(self._hub.edited, ids.place_of_message(message), message.id, text)
+            return Job((chat.id,), partial(_persist, edit))
+        if query := update.callback_query:
+            return Job((chat.id,), partial(self._press, query, chat.id, receipt))
+        if reaction := update.message_reaction:
+            return Job((chat.id,), partial(self._react, reaction, receipt))
+        return None
+
+    def _message(self, message: Message, receipt: str, missed: bool) -> Job | None:
+        chat, me = message.chat.id, self._api.bot
+        if message.migrate_to_chat_id or message.migrate_from_chat_id:
+            old, new = message.migrate_from_chat_id or chat, message.migrate_to_chat_id or chat
+            return Job((old, new), partial(self._move, old, new))
+        sender = message.sender_chat or message.from_user
+        said, uploads = reading.read(message, me), reading.uploads(message, self._api)
+        if sender is None or not (said.text or said.mentions_bot or uploads):
+            return None
+        place, reply = ids.place_of_message(message), reading.replied_to(message)
+        answers_bot = reply is not None and reply.from_user == me
+        posted = Posted(
+            place=place,
+            post=message.id,
+            author=ids.person_of(sender),
+            text=said.text,
+            addressed=place.private or said.mentions_bot or answers_bot,
+            uploads=uploads,
+            missed=missed,
+        )
+        # A forwarded command is a quotation, not an order.
+        if said.command and not message.forward_origin and not _is_prose(said):
+            name, _, addressee = said.command.partition("@")
+            ours = f"@{addressee}" == me.name.lower() if addressee else place.private or _is_known(said)
+            if not ours or posted.author.bot:
+                return None
+            pieces = self._pieces.begin_command(message, posted, said.arguments)
+            return Job((chat,), partial(self._command, message, sender, posted, name, pieces, receipt))
+        return Job((chat,), partial(self._receive, self._pieces.link(message, posted)))
+
+    async def _receive(self, posts: Sequence[Posted]) -> None:
+        for posted in posts:
+            await _persist(partial(self._hub.receive, posted))
+
+    async def _command(
+        self,
+        message: Message,
+        sender: User | Chat,
+        posted: Posted,
+        name: str,
+        pieces: list[str],
+        receipt: str,
+    ) -> None:
+        text = await self._pieces.finish_command(message, posted, pieces)
+        reply = reading.replied_to(message)
+        request = await self._request(posted.place, sender, reply.id if reply else None, receipt)
+        if answer := await self._hub.command(request, name, text):
+            await self._announce(posted.place, answer, message.id)
+
+    async def _press(self, query: CallbackQuery, chat: int, receipt: str) -> None:
+        message, toast = query.message, {}
+        place = ids.place_of_message(message) if isinstance(message, Message) else ids.place_of(chat)
+        try:
+            request = await self._request(place, query.from_user, None, receipt)
+            answer = await self._hub.press(request, query.data or "")
+            if answer and not (toast := _toast(answer)):
+                await self._announce(place, answer, message.message_id if message else None)
+        finally:  # The button spins until it is answered.
+            self._soon("answerCallbackQuery", {"callback_query_id": query.id, **toast})
+
+    async def _react(self, change: MessageReactionUpdated, receipt: str) -> None:
+        chat, sender = change.chat.id, change.actor_chat or change.user
+        before = {each.emoji for each in change.old_reaction if isinstance(each, ReactionTypeEmoji)}
+        now = [each.emoji for each in change.new_reaction if isinstance(each, ReactionTypeEmoji)]
+        added = (_bare(emoji) for emoji in now if emoji not in before)
+        # Most reactions are only feelings, and are not worth a look-up of the admins.
+        emoji = next((each for each in added if each in self.platform.abilities.reactions), None)
+        if emoji is None or sender is None:
+            return
+        request = await self._request(ids.place_of(chat), sender, change.message_id, receipt)
+        if await self._hub.react(request, emoji) and await self._admins.bot_may_delete(chat):
+            whose = "user_id" if isinstance(sender, User) else "actor_chat_id"
+            self._soon(
+                "deleteMessageReaction", {"chat_id": chat, "message_id": change.message_id, whose: sender.id}
+            )
+
+    async def _request(
+        self, place: Place, sender: User | Chat, target: PostId | None, receipt: str
+    ) -> Request:
+        admin = await self._admins.include(ids.address_of(place)[0], sender)
+        return Request(place=place, person=ids.person_of(sender, admin), target=target, receipt=receipt)
+
+    async def _announce(self, place: Place, answer: Answer, quote: PostId | None) -> None:
+        if answer.text or answer.buttons:
+            await self._hub.announce(place, answer, quote)
+
+    async def _move(self, old: int, new: int) -> None:
+        await _persist(partial(self._hub.move_space, ids.space_of(old), ids.space_of(new)))
+
+    def _migrated(self, old: int, new: int) -> None:
+        # Not awaited: the delivery loop reports it from inside a write, and the move may wait for that.
+        self._tasks.create_task(self._move(old, new))
+
+    def _soon(self, method: str, parameters: dict[str, Any]) -> None:
+        """Make a cosmetic call without holding up the chat."""
+
+        async def call() -> None:
+            try:
+                await self._api.call(method, parameters)
+            except TelegramError as error:
+                log.debug("Telegram did not take %s: %s", method, error)
+
+        self._tasks.create_task(call())
+
+
+async def _persist(store: Callable[[], Awaitable[object]]) -> None:
+    """Repeat a write until the database takes it. Meanwhile Telegram keeps the update."""
+    pause = FIRST_PAUSE
+    while True:
+        try:
+            await store()
+        except Exception:
+            if pause == FIRST_PAUSE:
+                log.exception("Could not store a Telegram update; trying again until it works.")
+            await asyncio.sleep(pause)
+            pause = min(2 * pause, LONGEST_PAUSE)
+        else:
+            return
+
+
+def _is_known(said: Reading) -> bool:
+    return said.command in GROUPS or find(said.command, said.arguments) is not None
+
+
+def _is_prose(said: Reading) -> bool:
+    """Telegram marks "/me waves" as a command, but people write it as part of the story."""
+    return "@" not in said.command and bool(said.arguments) and not _is_known(said)
+
+
+def _toast(answer: Answer) -> dict[str, Any]:
+    """The answer as a pop-up that only the presser sees, or nothing if it needs a post."""
+    text = markup.parse(answer.text).text.strip()
+    if answer.buttons or not 0 < drawing.units(text) <= CallbackQueryLimit.ANSWER_CALLBACK_QUERY_TEXT_LENGTH:
+        return {}
+    return {"text": drawing.encodable(text), "show_alert": len(text) > GLANCE_LENGTH}
+
+
+def _bare(emoji: str) -> str:
+    return emoji.replace("\ufe0f", "")
