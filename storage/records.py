@@ -170,6 +170,8 @@ class UsageRow(NamedTuple):
     space_id: str
     channel_id: str
     session_id: int
+    message_id: int | None
+    """The reply that it wrote, if it wrote one."""
     person_id: str
     action: str
     provider: str

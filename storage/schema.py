@@ -214,6 +214,7 @@ usage = Table(
     _required("space_id", Text),
     _required("channel_id", Text),
     _required("session_id", _Id, index=True),
+    Column("message_id", _Id),
     _required("person_id", Text),
     _required("action", Text),
     _required("provider", Text),

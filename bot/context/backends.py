@@ -3,6 +3,7 @@
 import contextlib
 from collections.abc import AsyncIterator, Mapping
 
+from bot.context import vocabulary
 from bot.context.budget import Backend
 from bot.context.prices import listed_window
 from bot.models.factory import default_model, open_model
@@ -20,4 +21,6 @@ async def open_backends(configured: Mapping[str, ModelSettings]) -> AsyncIterato
             stack.push_async_callback(model.close)
             window = settings.context_window or listed_window(settings.provider, settings.model)
             backends[name] = Backend(name, settings, model, window or _UNKNOWN_WINDOW, settings.output_tokens)
+        at_openai = any(b.settings.provider == "openai" and not b.settings.base_url for b in backends.values())
+        vocabulary.load_in_background(may_download=at_openai)
         yield backends

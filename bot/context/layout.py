@@ -7,7 +7,7 @@ from dataclasses import dataclass, field, replace
 from bot.context import tokens
 from bot.context.budget import Budget
 from bot.context.digest import digest_of
-from bot.models.interface import Image, Turn
+from bot.models.interface import Image, Prompt, Turn
 from storage.records import Message, Pin, Summary
 
 _HOW_TO_READ = (
@@ -86,7 +86,13 @@ class Window:
     def ending_with(self, message: Message) -> "Window":
         return replace(self, messages=[*(m for m in self.messages if m.id != message.id), message])
 
-    def turns(self) -> list[Turn]:
+    def prompt(self, instruction: str) -> Prompt:
+        turns, tail = self._turns(), "\n\n".join(filter(None, [self.recalled, instruction]))
+        if turns[-1].role == "assistant":
+            return Prompt(self.system, [*turns, Turn("user", tail or _GO_ON)])
+        return Prompt(self.system, turns, tail=tail)
+
+    def _turns(self) -> list[Turn]:
         turns = [Turn("user", f"[The story so far]\n{self.story_so_far}")] if self.story_so_far else []
         seen: set[str] = set()
         for message in self.messages:
@@ -99,7 +105,7 @@ class Window:
             turns.append(turn)
         if not turns or turns[0].role == "assistant":
             turns.insert(0, Turn("user", "[The story begins.]"))
-        return [*turns, Turn("user", _GO_ON)] if turns[-1].role == "assistant" else turns
+        return turns
 
     def squeezed(self) -> "Window":
         """The last rung: a window that fits whatever it holds, with no model call and no write."""

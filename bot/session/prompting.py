@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 from bot.context import layout, recall, summaries, tokens
 from bot.context.budget import Backend, Budget
 from bot.context.layout import Window
-from bot.models.interface import ContextOverflowError, Image, Prompt, Reply, Usage
+from bot.models.interface import ContextOverflowError, Image, Reply, Usage
 from bot.session.rights import trailing_prompts
 from bot.session.rules import Mode
 from bot.session.scene import Scene
@@ -104,6 +104,7 @@ class Call:
     estimate: int = 0
     """Of the input. Zero until a request is made."""
     prepare_at: int = 0
+    message_id: int | None = None
 
     @classmethod
     def within(cls, scene: Scene, action: str, reply: Reply, backend: Backend | None = None) -> "Call":
@@ -112,11 +113,9 @@ class Call:
 
     async def send(self, window: Window, instruction: str = "") -> None:
         window = window.squeezed()
-        prompt = Prompt(
-            window.system,
-            window.turns(),
+        prompt = replace(
+            window.prompt(instruction),
             cache_key=f"{self.session_id:x}",
-            tail="\n\n".join(filter(None, [window.recalled, instruction])),
             slow_paced=self.slow_paced,
             max_output_tokens=self.backend.output,
         )
@@ -141,6 +140,7 @@ class Call:
             space_id=scene.place.space,
             channel_id=scene.place.channel,
             session_id=self.session_id,
+            message_id=self.message_id,
             person_id=self.person_id,
             action=self.action,
             provider=settings.provider,

@@ -48,7 +48,7 @@ def start(scene: Scene, message: Message, window: Window, action: str, instructi
     scene.session = scene.session._replace(last_deletion=None)
     note_request(scene)
     room.recalled_tokens = tokens.count(window.recalled)
-    call = Call.within(scene, action, generation.reply)
+    call = replace(Call.within(scene, action, generation.reply), message_id=message.id)
     upto = message.position if message.text else message.turn_start
     work = _write(scene, generation, call, window, upto, instruction)
     generation.call = room.track(asyncio.create_task(work))

@@ -246,6 +246,7 @@ def upgrade() -> None:
         sa.Column("space_id", sa.Text(), nullable=False),
         sa.Column("channel_id", sa.Text(), nullable=False),
         sa.Column("session_id", _Id, nullable=False),
+        sa.Column("message_id", _Id, nullable=True),
         sa.Column("person_id", sa.Text(), nullable=False),
         sa.Column("action", sa.Text(), nullable=False),
         sa.Column("provider", sa.Text(), nullable=False),
