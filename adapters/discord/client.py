@@ -1,0 +1,110 @@
+"""Connects Forktale to Discord and serves it until cancelled."""
+
+import asyncio
+import logging
+from functools import partial
+
+import discord
+import yarl
+from discord.gateway import DiscordWebSocket
+from discord.http import Route
+
+from adapters.discord import commands
+from adapters.discord.connection import Connection, GatewayUnreachableError
+from adapters.discord.lanes import NETWORK_FAULTS, Lanes
+from adapters.discord.listener import Listener
+from adapters.discord.platform import DiscordPlatform
+from adapters.discord.reactions import plain
+from adapters.discord.settings import DiscordSettings
+from bot.errors import SetupError
+from bot.hub import Hub
+
+log = logging.getLogger(__name__)
+
+PERMISSIONS = discord.Permissions(
+    view_channel=True,
+    send_messages=True,
+    send_messages_in_threads=True,
+    create_public_threads=True,
+    read_message_history=True,
+    embed_links=True,
+    attach_files=True,
+    add_reactions=True,
+    manage_messages=True,
+    manage_webhooks=True,
+)
+
+_LOGIN_SECONDS = 20
+_AUTHENTICATION_FAILED = 4004
+_WRONG_TOKEN = (
+    "Discord does not accept the bot token, so get a new one with Reset Token on the Bot page at "
+    "https://discord.com/developers/applications and set it as discord.token or DISCORD_TOKEN."
+)
+_MISSING_INTENT = (
+    "Discord will not let this bot read messages, so switch on Message Content Intent on the Bot page at "
+    "https://discord.com/developers/applications and start again."
+)
+
+
+async def serve(settings: DiscordSettings, hub: Hub) -> None:
+    _configure_library(settings)
+    client, lanes = Connection(), Lanes()
+    try:
+        own_id, application_id = await _log_in(client, settings)
+        invite = discord.utils.oauth_url(application_id, permissions=PERMISSIONS)
+        log.info("Signed in to Discord as %s. Add it to a server with %s", client.user, invite)
+        lanes.start(partial(commands.sync, client, application_id))
+        reactions = {plain(emoji): line for emoji, line in settings.reactions.items()}
+        listener = Listener(client, own_id, hub, lanes, reactions)
+        await listener.expect_gap()
+        await hub.attach(DiscordPlatform(client, own_id, reactions))
+        await _listen(client, listener)
+    finally:
+        await lanes.close()
+        await client.close()
+
+
+def _configure_library(settings: DiscordSettings) -> None:
+    # The library takes these as class attributes only.
+    if settings.api_url:
+        Route.BASE = settings.api_url.rstrip("/")
+    if settings.gateway_url:
+        DiscordWebSocket.DEFAULT_GATEWAY = yarl.URL(settings.gateway_url)
+    discord.VoiceClient.warn_nacl = discord.VoiceClient.warn_dave = False
+    # Its debug lines hold people's messages and interaction tokens.
+    logging.getLogger("discord").setLevel(logging.WARNING)
+
+
+async def _log_in(client: Connection, settings: DiscordSettings) -> tuple[int, int]:
+    """The bot's user id and its application id."""
+    token = settings.token.get_secret_value().strip() if settings.token else ""
+    if not (token and token.isascii() and token.isprintable()):
+        raise SetupError(_WRONG_TOKEN)
+    try:
+        async with asyncio.timeout(_LOGIN_SECONDS):
+            await client.login(token)
+    except discord.LoginFailure:
+        raise SetupError(_WRONG_TOKEN) from None
+    except (discord.HTTPException, discord.RateLimited, *NETWORK_FAULTS) as error:
+        cause = f"status {error.status}" if isinstance(error, discord.HTTPException) else type(error).__name__
+        raise SetupError(
+            f"Discord could not be reached ({cause}), so check the network and any discord.api_url setting."
+        ) from None
+    assert client.user and client.application_id
+    return client.user.id, client.application_id
+
+
+async def _listen(client: Connection, listener: Listener) -> None:
+    try:
+        await client.listen(listener.handlers(), listener.expect_gap)
+    except discord.PrivilegedIntentsRequired:
+        raise SetupError(_MISSING_INTENT) from None
+    except GatewayUnreachableError:
+        raise SetupError(
+            "Discord's gateway could not be reached, so check that the network allows WebSockets "
+            "and any discord.gateway_url setting."
+        ) from None
+    except discord.ConnectionClosed as error:
+        if error.code != _AUTHENTICATION_FAILED:
+            raise
+        raise SetupError(_WRONG_TOKEN) from None

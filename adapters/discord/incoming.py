@@ -1,0 +1,128 @@
+"""Turns a Discord message into the text and files that the core reads."""
+
+import asyncio
+import re
+from dataclasses import dataclass
+from functools import partial
+
+import aiohttp
+import discord
+
+from adapters.discord.lanes import NETWORK_FAULTS
+from bot.events import Upload
+
+PASTE_NAME = "message.txt"
+"""Discord's client turns a paste that is too long for one message into a file of this name."""
+PASTE_BYTES = 100_000
+
+_LOST = f"The long paste ({PASTE_NAME}) could not be downloaded."
+_CUT = f"Only the first {PASTE_BYTES // 1000} kB of the long paste were read."
+_TAG = re.compile(r"<(@[!&]?|#)(\d+)>|<a?(:\w+:)\d+>")
+_DOWNLOAD_TIMEOUT = aiohttp.ClientTimeout(total=30)
+
+
+@dataclass(frozen=True, slots=True)
+class Reading:
+    text: str
+    addressed: bool
+    """It mentions the bot or replies to it."""
+    remark: str
+    """What became of a paste that could not be read whole. It ends `text` too."""
+
+    @property
+    def lost(self) -> bool:
+        return self.remark == _LOST
+
+
+def is_written(message: discord.Message) -> bool:
+    """False for what Discord posts by itself: joins, pins, boosts, thread notices, poll results."""
+    return message.type in (discord.MessageType.default, discord.MessageType.reply)
+
+
+async def read(message: discord.Message, own_id: int) -> Reading:
+    """Waits only if the message has a paste to download."""
+    content, remark = message.content, ""
+    if paste := _paste(message):
+        pasted, remark = await _read_paste(paste)
+        content = f"{content}\n{pasted}"
+    content, mentioned = _without_tags(content, message, own_id)
+    for forwarded in message.message_snapshots:
+        content += "".join(f"\n> {line}" for line in forwarded.content.splitlines())
+    if remark:
+        content += f"\n\n[{remark}]"
+    return Reading(content.strip(), mentioned or _replies_to(message, own_id), remark)
+
+
+def uploads(message: discord.Message) -> tuple[Upload, ...]:
+    paste = _paste(message)
+    return tuple(
+        Upload(file.filename, file.size, partial(_download, file, file.size))
+        for file in message.attachments
+        if file is not paste
+    )
+
+
+def _replies_to(message: discord.Message, own_id: int) -> bool:
+    # A reply with its ping switched off leaves us out of `message.mentions`.
+    quoted = message.reference.resolved if message.reference else None
+    return isinstance(quoted, discord.Message) and quoted.author.id == own_id
+
+
+def _without_tags(content: str, message: discord.Message, own_id: int) -> tuple[str, bool]:
+    """The text with names for its tags, and whether one of the tags means the bot."""
+    guild, content, mentioned = message.guild, content.strip(), False
+
+    def name(tag: re.Match[str]) -> str:
+        nonlocal mentioned
+        if emoji := tag[3]:
+            return emoji
+        kind, target = tag[1], int(tag[2])
+        if kind == "#":
+            channel = guild.get_channel_or_thread(target) if guild else None
+            return f"#{channel.name if channel else 'unknown'}"
+        if kind == "@&":
+            # The picker offers the bot's managed role under the bot's own name, and people take it.
+            role = guild.get_role(target) if guild else None
+            ours = bool(role and role.tags and role.tags.bot_id == own_id)
+            shown = role.name if role else "unknown"
+        else:
+            user = discord.utils.get(message.mentions, id=target)
+            ours = target == own_id
+            shown = user.display_name if user else "unknown"
+        mentioned |= ours
+        # Inside a sentence the bot's name is one of its words.
+        return "" if ours and (tag.start() == 0 or tag.end() == len(content)) else f"@{shown}"
+
+    return _TAG.sub(name, content), mentioned
+
+
+def _paste(message: discord.Message) -> discord.Attachment | None:
+    if message.author.bot or not message.attachments:
+        return None
+    return discord.utils.get(message.attachments, filename=PASTE_NAME)
+
+
+async def _read_paste(paste: discord.Attachment) -> tuple[str, str]:
+    try:
+        data = await _download(paste, PASTE_BYTES)
+    except OSError:
+        return "", _LOST
+    text = data.decode("utf-8-sig", "replace").replace("\r\n", "\n")
+    if paste.size <= PASTE_BYTES:
+        return text, ""
+    # The cut may have gone through a character.
+    return text.removesuffix("\ufffd"), _CUT
+
+
+async def _download(file: discord.Attachment, most: int) -> bytes:
+    # `Attachment.read` has no limit, and a file can be hundreds of megabytes.
+    try:
+        async with aiohttp.request(
+            "GET", file.url, timeout=_DOWNLOAD_TIMEOUT, raise_for_status=True
+        ) as reply:
+            return await reply.content.readexactly(most)
+    except asyncio.IncompleteReadError as shorter:
+        return shorter.partial
+    except NETWORK_FAULTS:
+        # The address is signed, so it stays out of the error.
+        raise OSError(f"Discord did not deliver {file.filename}") from None

@@ -1,0 +1,51 @@
+"""Discord's channels and people under the core's ids."""
+
+import discord
+
+from bot.events import Person, Place
+
+NAME = "discord"
+
+
+def mint(snowflake: int) -> str:
+    return f"{NAME}:{snowflake}"
+
+
+def snowflake(minted: str) -> int:
+    return int(minted.rpartition(":")[2])
+
+
+def place_of(guild_id: int | None, channel_id: int, channel: object) -> Place:
+    if guild_id is None:
+        return Place(mint(channel_id), mint(channel_id), private=True)
+    parent = mint(channel.parent_id) if isinstance(channel, discord.Thread) else None
+    return Place(mint(guild_id), mint(channel_id), parent)
+
+
+def cached_channel(
+    client: discord.Client, guild_id: int | None, channel_id: int
+) -> discord.abc.GuildChannel | discord.Thread | None:
+    # `Client.get_channel` would search every server.
+    guild = client.get_guild(guild_id) if guild_id else None
+    return guild.get_channel_or_thread(channel_id) if guild else None
+
+
+async def find_place(client: discord.Client, guild_id: int | None, channel_id: int) -> Place:
+    """Asks Discord only about a channel that the gateway has not described, such as an archived thread."""
+    channel: object = cached_channel(client, guild_id, channel_id)
+    if channel is None and guild_id is not None:
+        channel = await client.fetch_channel(channel_id)
+    return place_of(guild_id, channel_id, channel)
+
+
+def own_permissions(channel: discord.abc.GuildChannel | discord.Thread | None) -> discord.Permissions:
+    """What the bot may do in a server's channel; nothing, where that is not known."""
+    judged = channel.parent if isinstance(channel, discord.Thread) else channel
+    if judged is None or judged.guild.me is None:
+        return discord.Permissions.none()
+    return judged.permissions_for(judged.guild.me)
+
+
+def person_of(user: discord.User | discord.Member, permissions: discord.Permissions | None = None) -> Person:
+    admin = permissions is not None and (permissions.manage_guild or permissions.administrator)
+    return Person(mint(user.id), user.display_name, admin=admin, bot=user.bot)
