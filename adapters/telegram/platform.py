@@ -28,6 +28,7 @@ PRIVATE_RATES = (Rate(10, 10),)
 GROUP_RATES = (Rate(10, 10), Rate(20, 60))
 REMEMBERED_POSTS = 4096
 TOPIC_NAME_LENGTH = 128
+SUPERGROUPS_BELOW = -(10**12)  # A supergroup's id is this, less the number in its links.
 
 # Telegram tells its 400s apart only by their wording.
 _BAD_ENTITY = ("entit", "wrong http url", "url host is empty", "unsupported url protocol")
@@ -53,6 +54,13 @@ class TelegramPlatform:
 
     def split(self, text: str) -> list[str]:
         return splitting.split(text, drawing.fits)
+
+    def link(self, place: Place, post: PostId) -> str | None:
+        chat, topic = ids.address_of(place)
+        if chat >= SUPERGROUPS_BELOW:
+            return None  # Posts in private chats and basic groups have no address.
+        thread = f"{topic}/" if topic else ""
+        return f"https://t.me/c/{SUPERGROUPS_BELOW - chat}/{thread}{post}"
 
     async def post(self, place: Place, view: View, key: str) -> PostId:
         chat, topic = ids.address_of(place)
