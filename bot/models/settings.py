@@ -1,8 +1,23 @@
 """One `[models.NAME]` table of the config."""
 
-from typing import Literal
+from typing import Any, Final, Literal
 
-from pydantic import BaseModel, ConfigDict, PositiveInt, SecretStr
+from pydantic import (
+    BaseModel,
+    ConfigDict,
+    Field,
+    JsonValue,
+    NonNegativeInt,
+    PositiveFloat,
+    PositiveInt,
+    SecretStr,
+    model_validator,
+)
+
+# Thinking counts against the cap, so one sized for the visible reply could leave no reply at all.
+DEFAULT_OUTPUT_TOKENS: Final = 16_384
+# A CPU takes minutes to read a long prompt, and a small model seldom stops by itself.
+LOCAL_DEFAULTS: Final = {"context_window": 8192, "max_output_tokens": 320, "idle_timeout": 600}
 
 
 class ModelSettings(BaseModel):
@@ -14,3 +29,33 @@ class ModelSettings(BaseModel):
     api_key: SecretStr | None = None
     context_window: PositiveInt | None = None
     max_output_tokens: PositiveInt | None = None
+
+    temperature: float | None = Field(default=None, ge=0, le=2)
+    top_p: float | None = Field(default=None, gt=0, le=1)
+    effort: Literal["none", "minimal", "low", "medium", "high", "xhigh", "max"] | None = None
+    reasoning_summary: bool = False
+    """Ask Anthropic or OpenAI for readable reasoning."""
+    starts_in_reasoning: bool = False
+    """The server's chat template opens `<think>` itself, so replies hold only the closing tag."""
+    extra_body: dict[str, JsonValue] = Field(default_factory=dict)
+
+    cache: bool = True
+    long_cache: bool = False
+    retries: NonNegativeInt = 2
+    idle_timeout: PositiveFloat = 180
+
+    @model_validator(mode="before")
+    @classmethod
+    def _fill_local_defaults(cls, table: Any) -> Any:
+        if isinstance(table, dict) and table.get("provider") == "local":
+            return LOCAL_DEFAULTS | {key: value for key, value in table.items() if value is not None}
+        return table
+
+    @property
+    def output_tokens(self) -> int:
+        """The cap on one reply, reasoning included."""
+        if self.max_output_tokens:
+            return self.max_output_tokens
+        if self.context_window:
+            return min(DEFAULT_OUTPUT_TOKENS, self.context_window // 4 or 1)
+        return DEFAULT_OUTPUT_TOKENS

@@ -1,0 +1,132 @@
+"""Chat Completions: DeepSeek, and every server that is compatible with OpenAI."""
+
+from typing import Final
+
+import openai
+
+from bot.models.failures import Cause, Failure
+from bot.models.interface import Ending, Prompt, Reply, Tool, ToolCall, Turn, Usage
+from bot.models.streaming import Decoder, Json, StreamingModel
+from bot.models.text import ReplyWriter
+
+ENDINGS: Final = {"length": Ending.LENGTH, "content_filter": Ending.REFUSED}
+# How OpenRouter and DeepSeek report a failure in mid-reply.
+FAILED: Final = frozenset({"error", "insufficient_system_resource"})
+
+
+class ChatDecoder(Decoder):
+    def __init__(self, reply: Reply, writer: ReplyWriter) -> None:
+        super().__init__(reply, writer)
+        self._calls: dict[int | str, dict[str, str]] = {}
+        self._native: Json = {}
+        self._refused = False
+
+    def feed(self, event: Json) -> bool:
+        if event.get("error") or event.get("object") == "error":
+            raise Failure.reported(event)
+        if choices := event.get("choices"):
+            choice = choices[0]
+            if delta := choice.get("delta"):
+                content = delta.get("content")
+                if not content or len(delta) > 1:
+                    self._read_other_fields(delta)
+                if content:
+                    self.writer.write(content)
+            if reason := choice.get("finish_reason"):
+                if reason in FAILED:
+                    raise Failure(Cause.SERVER)
+                self.ending = Ending.REFUSED if self._refused else ENDINGS.get(reason, Ending.DONE)
+        if usage := event.get("usage"):
+            self.reply.usage = _usage(usage)
+            return self.ending is not None
+        return False
+
+    def _read_other_fields(self, delta: Json) -> None:
+        if thought := delta.get("reasoning_content"):
+            self._native["reasoning_content"] = self._native.get("reasoning_content", "") + thought
+        if thought := thought or delta.get("reasoning"):
+            self.writer.write_reasoning(thought)
+        if details := delta.get("reasoning_details"):
+            self._native.setdefault("reasoning_details", []).extend(details)
+        if refusal := delta.get("refusal"):
+            self._refused = True
+            self.writer.write(refusal)
+        for piece in delta.get("tool_calls") or ():
+            # Some servers send whole calls with no index.
+            key = piece.get("index", piece.get("id"))
+            call = self._calls.setdefault(key, {"id": f"call_{key}", "name": "", "arguments": ""})
+            function = piece.get("function") or {}
+            call["id"] = piece.get("id") or call["id"]
+            call["name"] = function.get("name") or call["name"]
+            call["arguments"] += function.get("arguments") or ""
+
+    def tool_calls(self) -> list[ToolCall]:
+        return [
+            ToolCall(call["id"], call["name"], call["arguments"] or "{}") for call in self._calls.values()
+        ]
+
+    def native_items(self) -> list[Json]:
+        return [self._native]
+
+
+class ChatCompletions(StreamingModel):
+    sdk = openai
+    path = "/chat/completions"
+    decoder = ChatDecoder
+
+    def body(self, prompt: Prompt) -> Json:
+        settings = self.settings
+        messages = [{"role": "system", "content": prompt.system}] if prompt.system.strip() else []
+        messages += [self._message(turn, bool(prompt.tools)) for turn in prompt.turns]
+        return {
+            "model": settings.model,
+            "messages": messages,
+            "tools": [_tool(tool) for tool in prompt.tools] or None,
+            "stream": True,
+            "stream_options": {"include_usage": True},
+            "max_tokens": self._max_tokens(),
+            "temperature": settings.temperature,
+            "top_p": settings.top_p,
+            "reasoning_effort": settings.effort,
+        }
+
+    def _max_tokens(self) -> int | None:
+        settings = self.settings
+        if "max_completion_tokens" in settings.extra_body:
+            return None
+        # Many servers count the cap against the window, so a guess could overflow a small one by itself.
+        if settings.provider == "custom" and not (settings.max_output_tokens or settings.context_window):
+            return None
+        return settings.output_tokens
+
+    def _message(self, turn: Turn, with_tools: bool) -> Json:
+        message: Json = {"role": turn.role, "content": turn.text}
+        if turn.role == "tool":
+            message["tool_call_id"] = turn.answers
+        elif turn.role == "assistant" and (with_tools or turn.tool_calls):
+            if turn.tool_calls:
+                message["tool_calls"] = [_call(call) for call in turn.tool_calls]
+            if self.settings.provider == "deepseek":
+                message["reasoning_content"] = ""  # Required of every reply once there are tools.
+            for fields in self.native_items(turn) or ():
+                message |= fields
+        return message
+
+
+def _tool(tool: Tool) -> Json:
+    function = {"name": tool.name, "description": tool.description, "parameters": tool.parameters}
+    return {"type": "function", "function": function}
+
+
+def _call(call: ToolCall) -> Json:
+    return {"id": call.id, "type": "function", "function": {"name": call.name, "arguments": call.arguments}}
+
+
+def _usage(usage: Json) -> Usage:
+    details = usage.get("prompt_tokens_details") or {}
+    return Usage(
+        input_tokens=usage.get("prompt_tokens") or 0,
+        output_tokens=usage.get("completion_tokens") or 0,
+        cache_read_tokens=details.get("cached_tokens") or usage.get("prompt_cache_hit_tokens") or 0,
+        cache_write_tokens=details.get("cache_write_tokens") or 0,
+    )

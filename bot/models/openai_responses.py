@@ -1,0 +1,122 @@
+"""OpenAI's Responses API, used without state: nothing is stored, and each request holds the whole story."""
+
+import hashlib
+from typing import Final
+
+import openai
+
+from bot.models.failures import Failure
+from bot.models.interface import Ending, Prompt, Reply, Tool, ToolCall, Turn, Usage
+from bot.models.streaming import Decoder, Json, StreamingModel
+from bot.models.text import ReplyWriter
+
+REASONING_DELTAS: Final = frozenset(
+    {"response.reasoning_summary_text.delta", "response.reasoning_text.delta"}
+)
+
+
+class ResponsesDecoder(Decoder):
+    def __init__(self, reply: Reply, writer: ReplyWriter) -> None:
+        super().__init__(reply, writer)
+        self._items: list[Json] = []
+        self._refused = False
+
+    def feed(self, event: Json) -> bool:
+        kind = event.get("type")
+        if kind == "response.output_text.delta":
+            self.writer.write(event["delta"])
+        elif kind in REASONING_DELTAS:
+            self.writer.write_reasoning(event["delta"])
+        elif kind == "response.reasoning_summary_part.added":
+            self.writer.write_reasoning("\n\n")
+        elif kind == "response.refusal.delta":
+            self._refused = True
+            self.writer.write(event["delta"])
+        elif kind == "response.output_item.added":
+            if event["item"]["type"] == "message" and self.reply.text:
+                self.writer.write("\n\n")
+        elif kind == "response.output_item.done":
+            # Only here, not when the item is added, is its encrypted reasoning complete.
+            self._items.append(event["item"])
+        elif kind in ("response.completed", "response.incomplete", "response.failed"):
+            self._end(kind, event["response"])
+            return True
+        elif kind == "error" or event.get("error"):
+            raise Failure.reported(event)
+        return False
+
+    def _end(self, kind: str, response: Json) -> None:
+        if usage := response.get("usage"):
+            details = usage.get("input_tokens_details") or {}
+            self.reply.usage = Usage(
+                input_tokens=usage.get("input_tokens") or 0,
+                output_tokens=usage.get("output_tokens") or 0,
+                cache_read_tokens=details.get("cached_tokens") or 0,
+                cache_write_tokens=details.get("cache_write_tokens") or 0,
+            )
+        if kind == "response.failed":
+            raise Failure.reported(response.get("error"))
+        if self._refused or (response.get("incomplete_details") or {}).get("reason") == "content_filter":
+            self.ending = Ending.REFUSED
+        else:
+            self.ending = Ending.DONE if kind == "response.completed" else Ending.LENGTH
+
+    def tool_calls(self) -> list[ToolCall]:
+        calls = (item for item in self._items if item["type"] == "function_call")
+        return [ToolCall(call["call_id"], call["name"], call["arguments"] or "{}") for call in calls]
+
+    def native_items(self) -> list[Json]:
+        return self._items
+
+
+class OpenAIResponses(StreamingModel):
+    sdk = openai
+    path = "/responses"
+    decoder = ResponsesDecoder
+
+    def body(self, prompt: Prompt) -> Json:
+        settings = self.settings
+        reasoning = {"effort": settings.effort, "summary": "auto" if settings.reasoning_summary else None}
+        return {
+            "model": settings.model,
+            "instructions": prompt.system if prompt.system.strip() else None,
+            "input": [item for turn in prompt.turns for item in self.native_items(turn) or _items(turn)],
+            "tools": [_tool(tool) for tool in prompt.tools] or None,
+            "include": ["reasoning.encrypted_content"] if prompt.tools else None,
+            "stream": True,
+            "store": False,
+            "max_output_tokens": settings.output_tokens,
+            "temperature": settings.temperature,
+            "top_p": settings.top_p,
+            "reasoning": {key: value for key, value in reasoning.items() if value} or None,
+            **self._cache_fields(prompt.cache_key),
+        }
+
+    def _cache_fields(self, key: str) -> Json:
+        if not self.settings.cache:
+            # Caching is on unless breakpoints are explicit and there are none.
+            return {"prompt_cache_options": {"mode": "explicit"}}
+        return {
+            # Hashed, so that it fits the length limit and tells the provider nothing.
+            "prompt_cache_key": hashlib.sha256(key.encode(errors="replace")).hexdigest()[:32]
+            if key
+            else None,
+            "prompt_cache_options": {"ttl": "12h"} if self.settings.long_cache else None,
+        }
+
+
+def _items(turn: Turn) -> list[Json]:
+    if turn.role == "tool":
+        return [{"type": "function_call_output", "call_id": turn.answers, "output": turn.text}]
+    items = [{"type": "message", "role": turn.role, "content": turn.text}] if turn.text else []
+    for call in turn.tool_calls:
+        items.append(
+            {"type": "function_call", "call_id": call.id, "name": call.name, "arguments": call.arguments}
+        )
+    return items
+
+
+def _tool(tool: Tool) -> Json:
+    # Strict mode is this API's default, and it refuses schemas that have optional parameters.
+    described = {"name": tool.name, "description": tool.description, "parameters": tool.parameters}
+    return {"type": "function", "strict": False, **described}
