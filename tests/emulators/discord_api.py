@@ -56,7 +56,7 @@ class Api(World):
     def routes(self) -> dict[str, Callable[[Call], Any]]:
         return {
             "GET /users/@me": lambda _: self.user(BOT_NAME) | {"mfa_enabled": False, "locale": "en-US"},
-            "GET /oauth2/applications/@me": self._application,
+            "GET /oauth2/applications/@me": lambda _: self.describe_application(),
             "GET /applications/{application}/commands": lambda _: self.commands,
             "PUT /applications/{application}/commands": self._set_commands,
             "GET /channels/{channel}": lambda call: self.describe(self._channel_of(call)),
@@ -105,7 +105,7 @@ class Api(World):
                 if request.headers.get("Authorization") != f"Bot {TOKEN}":
                     raise ApiError(401, 0, "401: Unauthorized")
                 self._count(call, headers)
-            status, result = 200, handler(call)
+            status, result = 201 if route.endswith("/threads") else 200, handler(call)
         except ApiError as error:
             status, result = error.status, error.body
             if isinstance(error, TooFastError):
@@ -153,19 +153,6 @@ class Api(World):
         await self.downloads_open.wait()
         data = self.files.get(request.match_info["file"])
         return web.Response(status=404) if data is None else web.Response(body=data)
-
-    def _application(self, _: Call) -> dict:
-        return {
-            "id": BOT,
-            "name": BOT_NAME,
-            "description": "",
-            "icon": None,
-            "owner": self.user("admin"),
-            "verify_key": "",
-            "flags": 0,
-            "bot_public": False,
-            "bot_require_code_grant": False,
-        }
 
     def _set_commands(self, call: Call) -> list[dict]:
         rules.check_commands(call.body)

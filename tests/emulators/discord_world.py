@@ -107,6 +107,14 @@ class World:
             "member_count": 1,
         }
 
+    def describe_application(self) -> dict:
+        data = {"id": BOT, "name": BOT_NAME, "description": "", "owner": self.user("admin"), "verify_key": ""}
+        data |= {"flags": 0, "flags_new": "0", "bot_public": False, "bot_require_code_grant": False}
+        data |= {"explicit_content_filter": 0, "redirect_uris": [], "eligible_oauth2_scopes": []}
+        data |= {f"approximate_{what}_count": 1 for what in ("guild", "user_install", "user_authorization")}
+        unset = ("icon", "type", "team", "interactions_endpoint_url", "role_connections_verification_url")
+        return data | dict.fromkeys(unset)
+
     def draft(self, channel: Channel, author: str, reply_to: Post | None = None, **fields: object) -> Post:
         """A post that nobody has seen yet."""
         raw = {"id": self.mint(), "channel_id": channel.id, "type": 0, "author": self.user(author)}
