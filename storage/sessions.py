@@ -47,6 +47,12 @@ def save(db: Db, session: Session) -> None:
     db.write(_SAVE_SESSION, values)
 
 
+def retitle(db: Db, topic_id: int, old: str, new: str) -> None:
+    """Rename the session that holds a topic, if it is still called `old`."""
+    holder = select(topics.c.session_id).where(topics.c.id == topic_id).scalar_subquery()
+    db.write(sessions.update().where(sessions.c.id == holder, sessions.c.title == old).values(title=new))
+
+
 async def of_channel(db: Db, channel_id: str) -> list[Session]:
     """Those with a message, oldest first."""
     query = select(*_SESSION).where(sessions.c.channel_id == channel_id, sessions.c.started)

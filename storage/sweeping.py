@@ -1,6 +1,6 @@
 """Erase what has been deleted for long enough, and what nothing refers to any more."""
 
-from sqlalchemy import select
+from sqlalchemy import bindparam, select
 
 from storage.database import Db
 from storage.schema import files, messages, passages, receipts, revisions, runs, summaries
@@ -11,9 +11,11 @@ async def sweep(db: Db, before: float) -> None:
     dead = select(runs.c.id).where(runs.c.deleted_at < before).cte("dead", recursive=True, nesting=True)
     dead = dead.union(select(runs.c.id).join(dead, runs.c.parent_id == dead.c.id))
     in_dead_branch = messages.c.run_id.in_(select(dead.c.id))
-    db.write(messages.update().where(in_dead_branch, messages.c.deleted_at.is_(None)).values(deleted_at=0))
+    unmarked = messages.update().where(in_dead_branch, messages.c.deleted_at.is_(None))
+    db.write(unmarked.values(deleted_at=before - 1))
     anchors = select(messages.c.id).where(in_dead_branch)
     db.write(summaries.delete().where(summaries.c.anchor_id.in_(anchors)))
+    await _drop_loose_summaries(db)
 
     expired = (messages.c.deleted_at < before) & (messages.c.tokens > 0)
     for table in (revisions, passages):
@@ -27,3 +29,14 @@ async def sweep(db: Db, before: float) -> None:
     for (digest,) in await db.rows(select(files.c.digest)):
         if digest not in needed:
             db.write(files.delete().where(files.c.digest == digest))
+
+
+async def _drop_loose_summaries(db: Db) -> None:
+    """The parts of a summary that is gone would keep the words that it covered."""
+    rows = await db.rows(select(summaries.c.id, summaries.c.anchor_id, summaries.c.children))
+    loose = {row.id: row.children for row in rows}
+    reached = [row.id for row in rows if row.anchor_id]
+    while reached:
+        reached += loose.pop(reached.pop(), ())
+    if loose:
+        db.write(summaries.delete().where(summaries.c.id == bindparam("key")), [{"key": k} for k in loose])

@@ -8,7 +8,7 @@ of its root run, which stays empty so that the first message can fork.
 import time
 from typing import Any, NamedTuple
 
-from sqlalchemy import ColumnElement, Select, bindparam, exists, func, select
+from sqlalchemy import ColumnElement, FromClause, Select, bindparam, exists, func, select
 
 from storage.database import Db
 from storage.ids import new_id
@@ -50,7 +50,18 @@ _OLDEST_FIRST = (runs.c.start, messages.c.position)
 _NEWEST_FIRST = (runs.c.start.desc(), messages.c.position.desc())
 _FROM_START, _FROM_END = _LIVE.order_by(*_OLDEST_FIRST), _LIVE.order_by(*_NEWEST_FIRST)
 
-_own = runs.alias("own")
+_own, _below = runs.alias("own"), runs.alias("below")
+
+
+def _is_take(run: FromClause) -> ColumnElement[bool]:
+    """A branch that was deleted, or left with nothing in it, is no longer offered."""
+    speaks = exists().where(_earlier.c.run_id == run.c.id, _earlier.c.deleted_at.is_(None))
+    goes_on = exists().where(_below.c.parent_id == run.c.id, _below.c.deleted_at.is_(None))
+    return run.c.deleted_at.is_(None) & (run.c.selected | speaks | goes_on)
+
+
+_IS_TAKE = _is_take(runs)
+_HAS_HIDDEN_TAKE = exists().where(_other.c.parent_id == runs.c.id, ~_other.c.selected, _is_take(_other))
 _STANDING = (
     select(
         *_RUN,
@@ -61,7 +72,7 @@ _STANDING = (
         ),
     )
     .join_from(_own, runs, runs.c.parent_id == _own.c.parent_id)
-    .where(_own.c.id == bindparam("run"), runs.c.deleted_at.is_(None) | (runs.c.id == _own.c.id))
+    .where(_own.c.id == bindparam("run"), _IS_TAKE | (runs.c.id == _own.c.id))
     .order_by(runs.c.id)
 )
 
@@ -141,25 +152,28 @@ class Tree:
         return found[0] if found and found[0].topic_id == self.topic_id else None
 
     async def children(self, run_id: int | None) -> list[Run]:
-        return sorted(await self.runs_where(runs.c.parent_id == run_id, runs.c.deleted_at.is_(None)))
+        return sorted(await self.runs_where(runs.c.parent_id == run_id, _IS_TAKE))
 
     async def named(self) -> list[Run]:
-        return await self.runs_where(
-            runs.c.topic_id == self.topic_id, runs.c.name != "", runs.c.deleted_at.is_(None)
-        )
+        """Those that can still be reached."""
+        found = await self.runs_where(runs.c.topic_id == self.topic_id, runs.c.name != "", _IS_TAKE)
+        return [
+            run for run in found if run.on_path or not any(step.deleted_at for step in await self.way_to(run))
+        ]
 
     async def forks(self, limit: int) -> list[list[Run]]:
         """The takes at each of the path's latest forks, the latest fork first."""
-        hidden = exists().where(
-            _other.c.parent_id == runs.c.id, ~_other.c.selected, _other.c.deleted_at.is_(None)
-        )
-        parents = await self.runs_where(runs.c.topic_id == self.topic_id, runs.c.on_path, hidden, limit=limit)
+        on_path = (runs.c.topic_id == self.topic_id) & runs.c.on_path
+        parents = await self.runs_where(on_path, _HAS_HIDDEN_TAKE, limit=limit)
         return [await self.children(parent.id) for parent in parents]
 
     async def head(self, run: Run) -> Message | None:
+        """The first message of a branch, deleted ones aside."""
         query = select(*_MESSAGE).where(messages.c.run_id == run.id, messages.c.deleted_at.is_(None))
-        rows = await self.db.rows(query.order_by(messages.c.position).limit(1))
-        return Message(*rows[0]) if rows else None
+        if rows := await self.db.rows(query.order_by(messages.c.position).limit(1)):
+            return Message(*rows[0])
+        onward = await self.runs_where(runs.c.parent_id == run.id, runs.c.selected)
+        return await self.head(onward[0]) if onward else None
 
     async def append(self, message: Message) -> Message:
         """Put `message` at the end of the path, and return it with its place filled in."""
@@ -181,15 +195,20 @@ class Tree:
     async def insert_reply(self, turn_start: int, message: Message) -> Message:
         """Put `message` after the turn's last reply. What followed now follows it."""
         turn_end = turn_start + TURN - 1
-        if (await self.tip()).position <= turn_end:
+        tip = await self.tip()
+        if tip.position <= turn_end and not tip.forked:
             return await self.append(message)
         last = (await self._read(_STRETCH.order_by(*_NEWEST_FIRST), 1, 0, turn_end, ""))[0]
         run_id, position = last.run_id, max(last.position, turn_start) + 1
         children = await self.runs_where(runs.c.parent_id == run_id)
         if any(child.start <= position for child in children):
             # Hidden replies already hold this place, so the new one joins only the branch on screen.
-            run_id = next(child.id for child in children if child.selected)
+            onward = next((child for child in children if child.selected), None)
+            if onward is None:
+                return await self.append(message)
+            run_id = onward.id
             self.change(run_id, start=position)
+        self._tip = None
         return self._add_message(message, run_id, position)
 
     async def fork_at(self, message: Message) -> Run:
@@ -215,6 +234,7 @@ class Tree:
             return
         emptied = await self.run(message.run_id)
         assert emptied is not None
+        self.change(run.id, name=emptied.name)
         self.db.write(runs.update().where(runs.c.parent_id == emptied.id).values(parent_id=emptied.parent_id))
         self.db.write(runs.delete().where(runs.c.id == emptied.id))
 

@@ -25,11 +25,11 @@ async def target_of(scene: Scene, call: Call, fits: Callable[[Message], bool] = 
         for reach in (4, _LOOK_BACK):
             if found := next(filter(fits, reversed(await scene.tree.last(reach))), None):
                 return found
-        raise Refusal(f"There is no recent message that /{call.name} could act on.")
+        raise Refusal(f"There is no recent message for /{call.name} to act on.")
     if call.target.deleted_at:
         raise Refusal("That message was deleted.")
     if not (await scene.tree.standing(call.target)).run.on_path:
-        raise Refusal("That message is on another branch now. /branch shows where the story stands.")
+        raise Refusal("The story has moved to another take or branch since then. /branch shows them all.")
     return call.target
 
 
@@ -74,10 +74,11 @@ async def confirm_cache_loss(scene: Scene, call: Call, what: str, target: int = 
         return None
     if await spaces.prefers(scene.db, scene.person.id, preference):
         return None
+    text = "" if target else call.text
     return Answer(
         f"{what} breaks the cached context, so the next reply will be slower and cost more. Go ahead?",
         (
-            button("Yes", call.name, target, call.text, _YES),
-            button("Yes, and don't ask again", call.name, target, call.text, _ALWAYS),
+            button("Yes", call.name, target, text, _YES),
+            button("Yes, and don't ask again", call.name, target, text, _ALWAYS),
         ),
     )

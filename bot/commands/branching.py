@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 
+from bot.commands.asking import target_of
 from bot.commands.buttons import button
 from bot.commands.registry import Call, Family, Option, first_word, numbered
 from bot.delivery.excerpts import excerpt
@@ -37,14 +38,13 @@ async def branch(scene: Scene, call: Call) -> Answer | None:
         return await _overview(scene, call)
     if word == "name":
         return await _name(scene, call, " ".join(rest.split()))
-    if named := [run for run in await scene.tree.named() if run.name.casefold() == call.text.casefold()]:
-        return await _switch(scene, named[0])
+    if word not in {*_WORDS, *_STEPS} and not call.text.isdecimal():
+        return await _switch(scene, await _called(scene, " ".join(call.text.split())))
     takes = await _fork(scene, call)
     current = next((index for index, take in enumerate(takes) if take.selected), None)
     if word == "delete" and not rest:
-        if current is None:
-            raise Refusal("The story is on none of those takes. Switch to one before deleting it.")
-        await branches.delete_branch(scene, takes[current])
+        pointed_at = call.target and await scene.tree.run(call.target.run_id)
+        await branches.delete_branch(scene, pointed_at or takes[current or 0])
         return Answer("The branch is deleted. /undo brings it back.")
     if word in _STEPS and not rest:
         return await _switch(scene, takes[-1 if current is None else (current + _STEPS[word]) % len(takes)])
@@ -70,6 +70,13 @@ async def _switch(scene: Scene, run: Run) -> Answer | None:
     return None
 
 
+async def _called(scene: Scene, name: str) -> Run:
+    for run in await scene.tree.named():
+        if run.name.casefold() == name.casefold():
+            return run
+    raise Refusal(f"No branch is called {name[:_LONGEST_NAME]}. /branch lists them.")
+
+
 async def _fork(scene: Scene, call: Call) -> list[Run]:
     """The takes beside the target, or else those at the latest fork."""
     if call.target:
@@ -87,15 +94,12 @@ async def _name(scene: Scene, call: Call, name: str) -> Answer:
             f"Give a name of up to {_LONGEST_NAME} characters that is not a number or a /branch word."
         )
     tree = scene.tree
-    message = call.target or next(iter(await tree.last(1)), None)
-    if message is None:
-        raise Refusal("There is no branch to name yet.")
-    await rights.require(scene, Action.NAME_BRANCH, message)
+    message = await target_of(scene, call)
     # The name goes on the take that the message is in; before any fork, on the message itself.
     forks = [] if call.target else await tree.forks(1)
-    run = next((take for takes in forks for take in takes if take.selected), None) or await tree.fork_at(
-        message
-    )
+    chosen = next((take for takes in forks for take in takes if take.selected), None)
+    run = chosen or await tree.fork_at(message)
+    await rights.require(scene, Action.NAME_BRANCH, await tree.head(run))
     if any(other.name.casefold() == name.casefold() and other.id != run.id for other in await tree.named()):
         raise Refusal("Another branch already has that name.")
     tree.change(run.id, name=name)
@@ -104,8 +108,8 @@ async def _name(scene: Scene, call: Call, name: str) -> Answer:
 
 async def _overview(scene: Scene, call: Call) -> Answer:
     forks = await scene.tree.forks(_FORKS_SHOWN + 1)
-    if call.target and len(takes := (await scene.tree.standing(call.target)).takes) > 1:
-        forks = [takes]
+    if call.target and len((await scene.tree.standing(call.target)).takes) > 1:
+        forks = [await _fork(scene, call)]
     named = await scene.tree.named()
     if not forks and not named:
         return Answer("The story has one branch so far. /regen writes another take.")

@@ -6,12 +6,11 @@ from bot.delivery.excerpts import excerpt
 from bot.delivery.markup import escape
 from bot.delivery.platform import Answer
 from bot.errors import Refusal
-from bot.session import history, rights
+from bot.session import history, platform_changes, rights
 from bot.session.asides import in_character
 from bot.session.prompting import latest
 from bot.session.rules import Action, Role
 from bot.session.scene import Scene
-from storage import messages, posts
 from storage.records import Message
 
 family = Family("History")
@@ -66,13 +65,12 @@ async def resend_version(scene: Scene, call: Call) -> Answer | None:
     """Accept an edit that was made in the chat app, in work mode."""
     old = await target_of(scene, call)
     await history.require_resend(scene, old)
-    version = await messages.get(scene.db, int(call.text, 16))
-    takes = (await scene.tree.standing(old)).takes
-    if version is None or version.deleted_at or version.run_id not in {take.id for take in takes}:
+    heads = [await scene.tree.head(take) for take in (await scene.tree.standing(old)).takes]
+    version = next((head for head in heads if head and f"{head.id:x}" == call.text), None)
+    if version is None or version.id == old.id:
         raise Refusal("That edit is no longer there.")
     rights.spend_request(scene)
-    for piece in await posts.pieces_of(scene.db, old.id):
-        posts.change(scene.db, piece, message_id=version.id)
+    await platform_changes.move_pieces(scene, old, version, call.seal)
     await history.resend(scene, old, version)
     return None
 
@@ -93,7 +91,8 @@ async def undo(scene: Scene, _: Call) -> Answer | None:
     if deletion := scene.session.last_deletion:
         if deletion["by"] != scene.person.id and rights.role(scene) < Role.HOST:
             raise Refusal("Only whoever made the last delete, the host or a moderator can undo it.")
-        await history.restore(scene, deletion)
+        if not await history.restore(scene, deletion):
+            return Answer("That was deleted too long ago to bring back.", refused=True)
         return Answer("The delete is undone.")
     if (last := await latest(scene.tree)) is None:
         raise Refusal("There is nothing to undo.")

@@ -16,6 +16,8 @@ from storage import spaces
 family = Family("People")
 
 _SCOPES = ("channel", "space")
+_MARKED_SCOPES = {f"({scope})": scope for scope in _SCOPES}
+_PROSE_SETTINGS = ("system", "compact_instructions")
 _RESET = "default"
 
 
@@ -25,6 +27,8 @@ _RESET = "default"
 async def claim(scene: Scene, call: Call) -> Answer | None:
     owners, platform, space = scene.core.owners, scene.place.platform, scene.space
     if not scene.is_owner:
+        if scene.person.shared:
+            raise Refusal("Send /claim under your own name, not as the group or a channel.")
         if not owners.accepts(platform, call.text):
             raise Refusal(
                 "Only an owner can do that. The first owner sends /claim with the code in the bot's log."
@@ -49,7 +53,7 @@ async def _values(scene: Scene, typed: Sequence[str]) -> Sequence[str]:
     "Change a setting for this channel or the whole space.",
     Option("setting", "Its name", _settings),
     Option("value", f"The new value, or {_RESET}", _values),
-    Option("scope", "channel (if left out) or space", fixed(*_SCOPES)),
+    Option("scope", "(channel), if left out, or (space)", fixed(*_MARKED_SCOPES)),
     moderators_only=True,
 )
 async def mod_set(scene: Scene, call: Call) -> Answer | None:
@@ -86,27 +90,24 @@ def _read_setting(text: str) -> tuple[str, str, str]:
     """The scope may come first, or last after a value."""
     scope, rest = first_word(text)
     if scope not in _SCOPES:
-        words = text.rsplit(maxsplit=1)
-        trailing = len(text.split()) > 2 and words[-1] in _SCOPES
-        scope, rest = (words[-1], words[0]) if trailing else ("channel", text)
+        scope, rest = "", text
     name, value = first_word(rest)
     if "=" in name or value.startswith("= "):
         name, value = (part.strip() for part in rest.split("=", 1))
     if not name or not value:
         raise Refusal("Send /mod set, a setting and its value, as in /mod set reply always.")
-    return policy.setting_name(name), value, scope
+    name, (*before, last) = policy.setting_name(name), value.rsplit(maxsplit=1)
+    # A prompt may well end in the word "space", so after prose the scope needs its brackets.
+    if before and not scope and (last in _MARKED_SCOPES or (last in _SCOPES and name not in _PROSE_SETTINGS)):
+        return name, before[0], _MARKED_SCOPES.get(last, last)
+    return name, value, scope or "channel"
 
 
 def _line(scene: Scene, space: policy.Space, name: str) -> str:
     resolved = space.policy(scene.place)
     value = scene.core.backend(resolved.model).name if name == "model" else getattr(resolved, name)
-    text = (
-        str(value).lower()
-        if isinstance(value, bool)
-        else f"{value:g}"
-        if isinstance(value, float)
-        else str(value)
-    )
+    text = f"{value:g}" if isinstance(value, float) else str(value)
+    text = text.lower() if isinstance(value, bool) else text
     if name == "system" and text and not (resolved.system_visible or scene.is_discreet):
         text = "(hidden)"
     source = space.overrides(scene.place).get(name, ("", "the config"))[1]

@@ -65,12 +65,12 @@ async def mode(scene: Scene, call: Call) -> Answer | None:
     started = scene.current is not None and scene.current.started
     if not call.text:
         current = (scene.current and scene.current.mode) or scene.policy.mode
-        fixed_by = (
-            "this story's first message"
-            if started
-            else "the moderators" * (scene.policy.mode_choice == "fixed")
-        )
-        return Answer(f"The mode is {current}{fixed_by and f', fixed by {fixed_by}'}.")
+        if current == "auto":
+            return Answer("The mode is auto: the story is a chat unless an offer of work mode is accepted.")
+        if started:
+            return Answer(f"The mode is {current}, locked since this story's first message.")
+        fixed_by = ", fixed by the moderators" if scene.policy.mode_choice == "fixed" else ""
+        return Answer(f"The mode is {current}{fixed_by}.")
     if call.text.lower() not in _MODES:
         raise Refusal("Choose chat, work or auto.")
     await rights.require(scene, Action.CHOOSE_MODE)
@@ -89,10 +89,11 @@ async def settle_mode(scene: Scene, call: Call) -> Answer | None:
     """Answer the offer of work mode."""
     if scene.session.mode != "auto":
         raise Refusal(f"This story is already in {scene.session.mode} mode.")
-    await rights.require(scene, Action.CONTINUE, await target_of(scene, call))
+    await rights.require(scene, Action.ASK_FOR_REPLY, await target_of(scene, call))
     scene.session = scene.session._replace(
         mode="work" if call.text == "work" else "chat", reply_due=time.time()
     )
+    scene.notify(note=f"{scene.person.name} chose {scene.session.mode} mode for this story.")
     replies.await_due_reply(scene)
     return None
 

@@ -8,11 +8,12 @@ from bot.commands.asking import target_of
 from bot.commands.buttons import button
 from bot.commands.registry import Call, Family, Option, first_word, numbered
 from bot.context import tokens
-from bot.delivery.excerpts import excerpt, plain_excerpt
+from bot.delivery.excerpts import excerpt
 from bot.delivery.markup import escape
 from bot.delivery.platform import Answer
 from bot.errors import Refusal
-from bot.session import forks, rights, screen
+from bot.session import forks, replies, rights, screen
+from bot.session.history import title_from
 from bot.session.rules import Action
 from bot.session.scene import Scene, writing
 from storage import sessions
@@ -22,7 +23,6 @@ family = Family("History")
 
 _DAY = 86_400
 _LISTED = 15
-_LONGEST_TITLE = 48
 _PAGE = 8
 
 
@@ -31,9 +31,12 @@ _PAGE = 8
 )
 async def new(scene: Scene, call: Call) -> Answer | None:
     await _require_free(scene)
+    had_story = scene.current is not None
     session = scene.create_session(scene.place.channel, scene.person.id)
-    scene.enter(session._replace(title=_title(call.text)), new=True)
-    scene.notify(f"{escape(scene.person.name)} started a new story. /sessions lists the earlier ones.")
+    scene.enter(session._replace(title=title_from(call.text)), new=True)
+    replies.await_due_reply(scene)
+    earlier = " /sessions lists the earlier ones." if had_story else ""
+    scene.notify(f"{escape(scene.person.name)} started a new story.{earlier}")
     return None
 
 
@@ -62,7 +65,7 @@ async def list_sessions(scene: Scene, call: Call) -> Answer | None:
     await _require_free(scene)
     scene.enter(known[index], new=False)
     scene.session = scene.session._replace(active_at=time.time())
-    await screen.mark_position(scene, f"{scene.person.name} resumed “{known[index].title}”.")
+    await _take_up(scene, f"{scene.person.name} resumed “{known[index].title or 'Untitled'}”.")
     return None
 
 
@@ -73,7 +76,7 @@ async def topic(scene: Scene, call: Call) -> Answer | None:
     await rights.require(scene, Action.NEW_TOPIC)
     if not await scene.tree.last(1):
         raise Refusal("This topic is still empty, so it is a fresh start already.")
-    _enter_topic(scene, scene.plant_topic(scene.session.id, _title(call.text)))
+    _enter_topic(scene, scene.plant_topic(scene.session.id, title_from(call.text)))
     scene.notify(f"{escape(scene.person.name)} started a new topic. /topics shows the earlier ones.")
     return None
 
@@ -103,9 +106,11 @@ async def topics(scene: Scene, call: Call) -> Answer | None:
         return await _read_topic(
             scene, known[index], index + 1, int(rest) if numbered(rest, 10**9) is not None else 0
         )
+    if known[index].id == scene.session.topic_id:
+        raise Refusal("That topic is the current one.")
     await rights.require(scene, Action.RESUME_TOPIC)
     _enter_topic(scene, known[index].id)
-    await screen.mark_position(scene, f"{scene.person.name} went back to topic {index + 1}.")
+    await _take_up(scene, f"{scene.person.name} went back to topic {index + 1}.")
     return None
 
 
@@ -119,7 +124,7 @@ async def fork(scene: Scene, call: Call) -> Answer | None:
     through = await target_of(scene, call)
     await rights.require(scene, Action.FORK)
     rights.spend_request(scene)
-    title, thread = _title(call.text or f"Fork of {scene.session.title}"), None
+    title, thread = title_from(call.text or f"Fork of {scene.session.title or 'a story'}"), None
     with contextlib.suppress(*forks.PLATFORM_FAULTS):
         thread = await scene.board.platform.open_thread(scene.place, title)
     home = thread or scene.place
@@ -127,30 +132,41 @@ async def fork(scene: Scene, call: Call) -> Answer | None:
     sessions.add(scene.db, copy._replace(title=title))
     if thread is None:
         number = len(await sessions.of_channel(scene.db, home.channel))
-        resume = button("Resume it", "sessions", 0, str(number))
-        return Answer(
-            f"I can't open a thread here, so the fork is saved as story {number} in /sessions.", (resume,)
-        )
+        saved = f"I can't open a thread here, so the fork is saved as story {number} in /sessions."
+        if _is_active(scene) and not rights.may(scene, Action.REPLACE_SESSION):
+            return Answer(f"{saved} The host or a moderator can resume it.")
+        return Answer(saved, (button("Resume it", "sessions", 0, str(number)),))
     sessions.save_channel(
         scene.db, Channel(home.channel, home.space, home.parent, home.private, copy.id), new=True
     )
 
     async def greet() -> None:
         async with writing(scene.core, home) as opened:
-            await screen.mark_position(opened, f"{scene.person.name} forked the story here.")
+            await _take_up(opened, f"{scene.person.name} forked the story here.")
 
     scene.after(lambda: scene.core.forget(home.channel))
     scene.after(lambda: scene.room.spawn(greet()))
     return Answer(f"The fork goes on in the thread {escape(title)}.")
 
 
+def _is_active(scene: Scene) -> bool:
+    return scene.current is not None and time.time() - scene.current.active_at < _DAY
+
+
 async def _require_free(scene: Scene) -> None:
-    if scene.current and time.time() - scene.current.active_at < _DAY:
+    if _is_active(scene):
         await rights.require(scene, Action.REPLACE_SESSION)
+
+
+async def _take_up(scene: Scene, what_happened: str) -> None:
+    replies.await_due_reply(scene)
+    await screen.mark_position(scene, what_happened)
+    await screen.show_last_reply(scene)
 
 
 def _enter_topic(scene: Scene, topic_id: int) -> None:
     scene.session = scene.session._replace(topic_id=topic_id, reply_due=None, last_deletion=None)
+    replies.await_due_reply(scene)
 
 
 async def _topic_title(scene: Scene, each: Topic) -> str:
@@ -170,7 +186,3 @@ async def _read_topic(scene: Scene, each: Topic, number: int, after_turn: int) -
     if each.id != scene.session.topic_id and rights.may(scene, Action.RESUME_TOPIC):
         buttons.append(button("Go back to it", "topics", 0, f"resume {number}"))
     return Answer("\n\n".join(lines) or "That topic is empty.", tuple(buttons))
-
-
-def _title(text: str) -> str:
-    return plain_excerpt(text[:400], _LONGEST_TITLE)

@@ -24,12 +24,7 @@ _LONGEST_REASONING = 12_000
     "regen", "Write a new take of a reply. The old one is kept.", _HINT, targets=True, menu="Regenerate"
 )
 async def regen(scene: Scene, call: Call) -> Answer | None:
-    if (
-        call.target is None
-        and (last := await latest(scene.tree))
-        and last.role == "user"
-        and not scene.locks()
-    ):
+    if call.target is None and (last := await latest(scene.tree)) and last.role == "user":
         return await _answer_latest(scene, call)
     await branches.regenerate(scene, await reply_of(scene, call), _hint(call))
     return None
@@ -52,13 +47,14 @@ async def continue_(scene: Scene, call: Call) -> Answer | None:
 
 @family.command("stop", "Stop every reply being written here, on hidden branches too.")
 async def stop(scene: Scene, _: Call) -> Answer | None:
-    if not scene.room.generations and not scene.locks() and not scene.session.reply_due:
+    running = bool(scene.room.generations or scene.locks())
+    if not running and not (scene.current and scene.current.reply_due):
         raise Refusal("Nothing is being written.")
     await rights.require(scene, Action.STOP)
     scene.session = scene.session._replace(reply_due=None)
     replies.await_due_reply(scene)
     scene.after(scene.room.stop_everything)
-    return None
+    return None if running else Answer("The reply that was due is called off. /continue asks for it.")
 
 
 @family.button_action
@@ -96,7 +92,7 @@ async def menu(scene: Scene, call: Call) -> Answer | None:
     standing = await rights.role_towards(scene, message)
     fellows = await scene.tree.first(2, message.turn_start, message.turn_start + TURN - 1)
     entries = [
-        (Action.CONTINUE, "⏩ Continue", "continue", True),
+        (await branches.continue_action(scene, message), "⏩ Continue", "continue", True),
         (Action.REPLY_BELOW, "⬇ Reply below", "below", message.status != "done"),
         (Action.EDIT_REPLY, "✏ Edit", "edit", True),
         (history.delete_action(scene, message), "🗑 Delete", "delete", True),
@@ -123,7 +119,7 @@ async def earlier_wording(scene: Scene, call: Call) -> Answer | None:
 async def _answer_latest(scene: Scene, call: Call) -> Answer | None:
     waiting = rights.trailing_prompts(await scene.tree.last(200))
     own = next((message for message in waiting if message.author_id == scene.person.id), waiting[-1])
-    await rights.require(scene, Action.CONTINUE, own)
+    await rights.require(scene, Action.ASK_FOR_REPLY, own)
     rights.spend_request(scene)
     await replies.reply_to_latest(scene, branches.direction(_hint(call)))
     return None

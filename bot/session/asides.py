@@ -17,10 +17,11 @@ def _pattern(marks: str) -> re.Pattern[str]:
     for mark in marks.replace("…", "...").split():
         opening, _, closing = map(re.escape, mark.partition("..."))
         if opening and closing:
-            # Bounded, so that a text full of openings takes linear time. `f((x))` is code, not an aside.
-            kinds.append(
-                rf"[ \t]?(?<![A-Za-z0-9_]){opening}.{{0,2000}}?{closing}|\A\s*{opening}(?!.*{closing}).*"
-            )
+            # Only a short aside may hold further openings, so that a text full of them takes linear time.
+            inside = rf"(?:.{{0,2000}}?|(?:(?!{opening}).)*?)"
+            # `((back soon :)))` ends at its last bracket, and `f((x))` is code, not an aside.
+            end = rf"{closing}{re.escape(mark[-1])}*"
+            kinds.append(rf"[ \t]?(?<![A-Za-z0-9_]){opening}{inside}{end}|\A\s*{opening}(?!.*{closing}).*")
         elif opening:
             kinds.append(rf"^[ \t]*{opening}[^\n]*\n?")
     return re.compile("|".join(kinds), re.DOTALL | re.MULTILINE)

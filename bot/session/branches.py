@@ -5,7 +5,7 @@ from bot.session import replies, rights, screen
 from bot.session.changes import outdate_summaries
 from bot.session.rules import Action
 from bot.session.scene import Scene
-from storage import messages, posts, summaries
+from storage import messages, posts, search, summaries
 from storage.records import TURN, Deletion, Message, Run
 
 MAX_REPLIES_A_TURN = 20
@@ -18,7 +18,8 @@ def direction(hint: str) -> str:
 
 async def regenerate(scene: Scene, old: Message, hint: str) -> None:
     await rights.require(scene, Action.REGENERATE, old)
-    await rights.require_displacing(scene, old.position, old)
+    if old.text:
+        await rights.require_displacing(scene, old.position, old)
     rights.spend_request(scene)
     window = await replies.window_for(scene, old.turn_start)
     if not old.text:
@@ -57,11 +58,18 @@ async def reply_below(scene: Scene, target: Message, hint: str) -> None:
     await screen.draw(scene, message, quote=quote)
 
 
+async def continue_action(scene: Scene, reply: Message) -> Action:
+    """Adding to a reply that later ones were written from changes the past."""
+    followed = await scene.tree.first(1, after=reply.position, role="assistant")
+    return Action.CONTINUE_EARLIER if followed else Action.CONTINUE
+
+
 async def continue_reply(scene: Scene, message: Message) -> None:
-    await rights.require(scene, Action.CONTINUE, message)
+    await rights.require(scene, await continue_action(scene, message), message)
     rights.spend_request(scene)
     window = await replies.window_for(scene, message.position if message.text else message.turn_start)
     message = messages.change(scene.db, message, status="streaming", note="")
+    search.remove(scene.db, message.id)  # It is indexed afresh once it is whole.
     replies.start(scene, message, window, "continue", message.text and _CONTINUE)
     await screen.draw(scene, message)
 
@@ -94,10 +102,10 @@ async def switch(scene: Scene, run: Run) -> None:
     await rights.require(scene, Action.SWITCH_BRANCH, head)
     if current:
         await rights.require_displacing(scene, current.start - 1, head)
-    await turn_onto(scene, way, current)
+    await _turn_onto(scene, way, current)
 
 
-async def turn_onto(scene: Scene, way: list[Run], current: Run | None, *, erasing: bool = False) -> None:
+async def _turn_onto(scene: Scene, way: list[Run], current: Run | None, *, erasing: bool = False) -> None:
     """Move the path, and make the screen match it."""
     tree = scene.tree
     old = await tree.head(current) if current else None
@@ -108,27 +116,36 @@ async def turn_onto(scene: Scene, way: list[Run], current: Run | None, *, erasin
     if erasing:
         await screen.erase(scene, [*filter(None, [old]), *leaving])
     await screen.redraw_path(scene, [old, new, *leaving])
-    if arriving and arriving[-1].role == "assistant" and not await posts.slots_of(scene.db, arriving[-1].id):
-        await screen.draw(scene, arriving[-1], place=True)
+    await screen.show_last_reply(scene)
     if len(leaving) > 1 or len(arriving) > 1 or any(m.role == "user" for m in (*leaving, *arriving)):
-        await screen.mark_position(scene, f"{scene.person.name or 'Someone'} switched branch.")
+        did = "deleted a branch" if erasing else "switched branch"
+        await screen.mark_position(scene, f"{scene.person.name} {did}.")
 
 
-async def delete_branch(scene: Scene, run: Run, message_id: int | None = None) -> None:
-    """The next take, or else the last, takes over. /undo brings the branch back."""
-    takes = await scene.tree.children(run.parent_id)
+async def delete_branch(scene: Scene, run: Run) -> None:
+    """/undo brings it back."""
+    if not run.on_path:
+        raise Refusal("The story is not on that branch. Switch to it before deleting it.")
     head = await scene.tree.head(run)
     await rights.require(scene, Action.DELETE_BRANCH, head)
     await rights.require_displacing(scene, run.start - 1, head)
-    others = [take for take in takes if take.id != run.id]
-    if not others:
+    heir = heir_of(run, await scene.tree.children(run.parent_id))
+    if heir is None:
         raise Refusal("That is the only take there. Use /delete or /undo instead.")
-    heir = next((take for take in others if take.id > run.id), others[-1])
+    await give_way(scene, run, heir)
+    deletion = Deletion(by=scene.person.id, message=None, run=run.id)
+    scene.session = scene.session._replace(last_deletion=deletion)
+
+
+def heir_of(run: Run, takes: list[Run]) -> Run | None:
+    """The next take, or else the last."""
+    others = [take for take in takes if take.id != run.id]
+    return next((take for take in others if take.id > run.id), others[-1] if others else None)
+
+
+async def give_way(scene: Scene, run: Run, heir: Run) -> None:
     scene.tree.discard(run)
-    await turn_onto(scene, [heir], run, erasing=True)
-    scene.session = scene.session._replace(
-        last_deletion=Deletion(by=scene.person.id, message=message_id, run=run.id)
-    )
+    await _turn_onto(scene, [heir], run, erasing=True)
 
 
 async def _chosen_beside(scene: Scene, run: Run) -> Run | None:

@@ -3,8 +3,9 @@
 import time
 
 from bot.context import recall, tokens
+from bot.delivery.excerpts import plain_excerpt
 from bot.errors import Refusal
-from bot.session import branches, replies, rights, screen
+from bot.session import branches, replies, rights, rules, screen
 from bot.session.changes import text_changed
 from bot.session.intake import spoken_by
 from bot.session.prompting import latest
@@ -19,6 +20,7 @@ async def rewrite(scene: Scene, message: Message, text: str) -> Message:
     size = tokens.of_message(message.author_name, text, message.attachments)
     changed = messages.change(scene.db, message, text=text, tokens=size, status="done", note="")
     await text_changed(scene, message, changed)
+    _retitle(scene, message, text)
     await screen.draw(scene, changed)
     return changed
 
@@ -43,7 +45,10 @@ async def resend(scene: Scene, old: Message, version: Message) -> None:
     if await posts.first_showing(scene.db, version.id) is None:
         # Nobody has seen the new wording, as a command's text may be private.
         await screen.draw(scene, version, place=True)
-    await replies.reply_to_latest(scene)
+    if await tree.first(1, after=version.position, role="assistant"):
+        await screen.show_last_reply(scene)  # Someone had gone there through /branch already.
+    else:
+        await replies.reply_to_latest(scene)
 
 
 async def require_resend(scene: Scene, old: Message) -> None:
@@ -61,29 +66,45 @@ def delete_action(scene: Scene, message: Message) -> Action:
 
 async def delete(scene: Scene, message: Message) -> None:
     """One message, never the branches under it. A take with nothing after it gives way to the next."""
-    run, opens_run, takes = await scene.tree.standing(message)
-    alone = opens_run and len(takes) > 1 and not await scene.tree.children(run.id)
-    alone = alone and (await latest(scene.tree)) == message
-    if (
-        alone
-        and not scene.locks()
-        and rights.may(scene, Action.DELETE_BRANCH, await rights.role_towards(scene, message))
-    ):
-        await branches.delete_branch(scene, run, message.id)
-    else:
-        deletion = Deletion(by=scene.person.id, message=message.id, run=None)
-        scene.session = scene.session._replace(last_deletion=deletion)
+    tree = scene.tree
+    run, _, takes = await tree.standing(message)
+    # Only for another reply. The take beside a prompt may be a turn that someone undid.
+    rivals = [take for take in takes if (head := await tree.head(take)) and head.role == "assistant"]
+    heir = branches.heir_of(run, rivals) if message.role == "assistant" else None
+    alone = message == await latest(tree) and not await tree.children(run.id)
+    deletion = Deletion(by=scene.person.id, message=message.id, run=None)
+    if heir and alone and not rules.locked(Action.SWITCH_BRANCH, scene.mode, scene.locks()):
+        await branches.give_way(scene, run, heir)
+        deletion["run"] = run.id
     await remove(scene, message)
+    scene.session = scene.session._replace(last_deletion=deletion)
 
 
 async def remove(scene: Scene, message: Message) -> None:
     """Its text leaves prompts, summaries and search at once, and a reply that rests on it stops."""
-    for generation in scene.room.generations.values():
+    cancelled = []
+    for generation in list(scene.room.generations.values()):
         if await _rests_on(scene, generation.message, message):
             scene.after(generation.stop)
-            if generation.message.id != message.id:
-                await _bury(scene, generation.message)
-    await _bury(scene, message)
+            # A reply that is being continued had been finished once, and stays.
+            if generation.message.id != message.id and not generation.lead:
+                cancelled.append(generation.message)
+    for gone in (*cancelled, message):
+        await _bury(scene, gone)
+    if message.topic_id == scene.session.topic_id:
+        await _answer_the_rest(scene, cancelled)
+        if cancelled or message.role == "assistant":
+            await screen.show_last_reply(scene)
+
+
+async def _answer_the_rest(scene: Scene, cancelled: list[Message]) -> None:
+    """Others who wrote in the same turn are still owed their reply."""
+    waiting = rights.trailing_prompts(await scene.tree.last(screen.RECENT)) if cancelled else []
+    if scene.policy.reply == "mention" and scene.policy.listen == "all":
+        # The rest may only have been overheard.
+        waiting = [post for post in waiting if any(post.author_id == reply.author_id for reply in cancelled)]
+    if waiting and not scene.session.reply_due:
+        scene.session = scene.session._replace(reply_due=time.time())
 
 
 async def _rests_on(scene: Scene, reply: Message, message: Message) -> bool:
@@ -105,25 +126,39 @@ async def _bury(scene: Scene, message: Message) -> None:
     deleted = messages.change(scene.db, message, deleted_at=time.time())
     await text_changed(scene, message, deleted)
     sessions.unpin_message(scene.db, message.id)
+    _retitle(scene, message, "")
     await screen.erase(scene, [message])
 
 
-async def restore(scene: Scene, deletion: Deletion) -> None:
+def _retitle(scene: Scene, message: Message, text: str) -> None:
+    """A story is listed under its first words, which must not outlast their message."""
+    if message.role == "user":
+        sessions.retitle(scene.db, message.topic_id, title_from(message.text), title_from(text))
+        if scene.session.title == title_from(message.text):
+            scene.session = scene.session._replace(title=title_from(text))
+
+
+def title_from(text: str) -> str:
+    return plain_excerpt(text[:400], 48)
+
+
+async def restore(scene: Scene, deletion: Deletion) -> bool:
+    """False if there is nothing left of it. Either way, the next /undo is for the last turn."""
     tree = scene.tree
+    scene.session = scene.session._replace(last_deletion=None)
     message = await messages.get(scene.db, deletion["message"]) if deletion["message"] else None
-    if message and not message.tokens:
-        raise Refusal("That was deleted too long ago to bring back.")
+    run = await tree.run(deletion["run"]) if deletion["run"] else None
+    if not (message.tokens if message else run and await tree.head(run)):
+        return False
     if message:
         restored = messages.change(scene.db, message, deleted_at=None)
         await text_changed(scene, message, restored)
-    if deletion["run"]:
-        tree.change(deletion["run"], deleted_at=None)
-        run = await tree.run(deletion["run"])
-        assert run is not None
+    if run:
+        tree.change(run.id, deleted_at=None)
         await branches.switch(scene, run)
-    elif message and message.role == "assistant":
+    elif message and not await posts.pieces_of(scene.db, message.id):
         await screen.draw(scene, restored, place=True)
-    scene.session = scene.session._replace(last_deletion=None)
+    return True
 
 
 async def undo_turn(scene: Scene, last: Message) -> None:
@@ -134,5 +169,7 @@ async def undo_turn(scene: Scene, last: Message) -> None:
     await rights.require_displacing(scene, turn[0].position - 1, turn[0])
     tree.leave(await tree.fork_at(turn[0]))
     scene.session = scene.session._replace(reply_due=None)
+    replies.await_due_reply(scene)
     await screen.erase(scene, turn)
+    await screen.show_last_reply(scene)
     await screen.mark_position(scene, f"{scene.person.name} undid the last turn; /branch can bring it back.")

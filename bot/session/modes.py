@@ -36,8 +36,9 @@ def consider_work(scene: Scene, message: Message) -> None:
     text = tokens.clip(message.text, _SHOWN_TOKENS) + names
     shown = message._replace(text=text, attachments=None, tokens=tokens.of_message(message.author_name, text))
     window = replace(empty_window(scene), system=_QUESTION, messages=[shown])
-    # Stored, so that a restart meanwhile still leads to a reply.
-    scene.session = scene.session._replace(reply_due=time.time() + _CLASSIFY_SECONDS)
+    # Stored, so that a restart or a fault meanwhile still leads to a reply.
+    scene.session = scene.session._replace(reply_due=time.time() + _CLASSIFY_SECONDS + 1)
+    replies.await_due_reply(scene)
     scene.after(lambda: scene.room.spawn(_classify(scene, call, window, message)))
 
 

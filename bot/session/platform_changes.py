@@ -11,6 +11,8 @@ from bot.session.scene import Scene
 from storage import messages, posts
 from storage.records import Message, Post
 
+_OFFERED = "An edit that is not in use yet."
+
 
 async def edited(scene: Scene, post: Post, message: Message, text: str) -> None:
     # Link previews and pins arrive as edits too.
@@ -29,15 +31,15 @@ async def edited(scene: Scene, post: Post, message: Message, text: str) -> None:
     answers = await tree.first(1, after=message.position, role="assistant") if current else []
     if answers and scene.mode is Mode.WORK:
         version = await history.add_version(scene, message, whole)
-        offer = button("Save and resend", "resend_version", message.id, f"{version.id:x}")
-        scene.notify(
-            "", offer, note="Work mode keeps its history, so that edit is not in use yet.", quote=post.id
-        )
+        messages.change(scene.db, version, note=_OFFERED)
+        number = [piece.id for piece in sizes].index(post.id) + 1
+        offer = button("Save and resend", "resend_version", message.id, f"{version.id:x}", str(number))
+        scene.notify("", offer, note="In work mode an edit counts only once it is resent.", quote=post.id)
         return
     await _save(scene, message, whole, sizes)
     if answers and scene.room.first_in(30, f"edit {message.id} {answers[0].id}"):
         offer = button("🔄 Fresh take", "regen", answers[0].id)
-        scene.notify("", offer, note="Edit saved. The reply was written before it.", quote=post.id)
+        scene.notify("", offer, note="Edit saved. The reply still answers the old wording.", quote=post.id)
 
 
 async def deleted(scene: Scene, post: Post, message: Message) -> None:
@@ -50,6 +52,8 @@ async def deleted(scene: Scene, post: Post, message: Message) -> None:
         ):
             await history.remove(scene, message)
         return
+    for offered in await _offered_versions(scene, message):
+        await history.remove(scene, offered)
     whole, sizes = await _with_piece(scene, message, post, "")
     if whole.strip() and len(sizes) > 1:
         await _save(scene, message, whole, sizes, keep_revision=False)
@@ -57,11 +61,31 @@ async def deleted(scene: Scene, post: Post, message: Message) -> None:
         await history.remove(scene, message)
 
 
+async def move_pieces(scene: Scene, old: Message, version: Message, edited_piece: str) -> None:
+    """Let the posts stand for the version that an edit of one of them made."""
+    for number, piece in enumerate(await posts.pieces_of(scene.db, old.id), 1):
+        growth = len(version.text) - len(old.text) if str(number) == edited_piece else 0
+        posts.change(scene.db, piece, message_id=version.id, size=max(0, piece.size + growth))
+    messages.change(scene.db, version, note="")
+
+
+async def _offered_versions(scene: Scene, message: Message) -> list[Message]:
+    """Edits of the post that work mode put aside and nobody took up. They have no post of their own."""
+    tree, found = scene.tree_of(message.topic_id), []
+    for take in (await tree.standing(message)).takes:
+        head = await tree.head(take) if take.id != message.run_id else None
+        own = head and (head.position, head.author_id) == (message.position, message.author_id)
+        if head and own and head.note == _OFFERED:
+            found.append(head)
+    return found
+
+
 async def _with_piece(scene: Scene, message: Message, post: Post, text: str) -> tuple[str, dict[Post, int]]:
     """The message with one of its pieces replaced, and the size that each piece then has."""
     pieces, texts, start = await posts.pieces_of(scene.db, message.id), [], 0
     if sum(piece.size for piece in pieces) != len(message.text):
-        return text, {post: len(text)}  # A command has rewritten it since, so the pieces no longer apply.
+        # A command has rewritten it since, so this piece now stands for all of it.
+        return text, {piece: len(text) if piece.id == post.id else 0 for piece in pieces}
     whole, sizes = "", {}
     for piece in pieces:
         own = message.text[start : start + piece.size]

@@ -11,9 +11,11 @@ class Action(Enum):
     """Each value finishes the sentence "You can't …"."""
 
     SEND = "send a message"
+    ASK_FOR_REPLY = "ask for a reply to those posts"
     REGENERATE = "regenerate that reply"
-    REPLY_BELOW = "ask for another reply below"
+    REPLY_BELOW = "add another reply to that turn"
     CONTINUE = "continue that reply"
+    CONTINUE_EARLIER = "continue an earlier reply"
     KEEP_REPLY = "choose the reply to keep"
     STOP = "stop a reply"
     SWITCH_BRANCH = "switch branch there"
@@ -75,9 +77,11 @@ _ALWAYS = _offered(chat=set(), work=set())
 # Action -> each mode that offers it -> the locks that refuse it there.
 MODES: Final[Mapping[Action, Mapping[Mode, Set[Lock]]]] = {
     Action.SEND: _offered(chat={_S, _C}, work={_S, _C}),
+    Action.ASK_FOR_REPLY: _offered(chat={_S, _C}, work={_S, _C}),
     Action.REGENERATE: _offered(chat={_S}, work={_S}),
     Action.REPLY_BELOW: _offered(chat={_C}, work=None),
     Action.CONTINUE: _offered(chat={_S, _C}, work={_S, _C}),
+    Action.CONTINUE_EARLIER: _offered(chat={_S, _C}, work=None),
     Action.KEEP_REPLY: _offered(chat={_S, _C}, work=None),
     Action.STOP: _ALWAYS,
     Action.SWITCH_BRANCH: _offered(chat={_C}, work={_S, _C}),
@@ -112,9 +116,11 @@ _THE_SCENE = {"anyone": Role.MEMBER, "participants": Role.HOST, "host": Role.HOS
 # Action -> the channel's `control` setting -> the lowest role that may.
 ROLES: Final[Mapping[Action, Mapping[str, Role]]] = {
     Action.SEND: _EVERYONE,
+    Action.ASK_FOR_REPLY: _THE_TURN,
     Action.REGENERATE: _THE_TURN,
     Action.REPLY_BELOW: _THE_TURN,
     Action.CONTINUE: _THE_TURN,
+    Action.CONTINUE_EARLIER: _THE_TURN,
     Action.KEEP_REPLY: _THE_TURN,
     Action.STOP: _EVERYONE,
     Action.SWITCH_BRANCH: _THE_TURN,
@@ -148,6 +154,14 @@ _WHO = {
     Role.MODERATOR: "a moderator",
 }
 
+_STABLE = "Work mode keeps its history stable."
+_INSTEAD = {
+    Action.REPLY_BELOW: "/regen writes another take.",
+    Action.EDIT_OWN: "/resend saves it and gets a new reply.",
+    Action.SYSTEM_PROMPT: "Work mode has instructions of its own.",
+    Action.NEW_TOPIC: "/new starts another story.",
+}
+
 
 def offers(mode: Mode, action: Action) -> bool:
     return mode in MODES[action]
@@ -157,11 +171,14 @@ def permits(role: Role, action: Action, control: str) -> bool:
     return role >= ROLES[action][control]
 
 
+def locked(action: Action, mode: Mode, held: Set[Lock]) -> Lock | None:
+    return next((lock for lock in Lock if lock in held and lock in MODES[action][mode]), None)
+
+
 def check(action: Action, mode: Mode, role: Role, control: str, held: Set[Lock]) -> None:
     if not offers(mode, action):
-        raise Refusal(f"You can't {action.value} in {mode} mode, which keeps its history stable.")
+        raise Refusal(f"You can't {action.value} in {mode} mode. {_INSTEAD.get(action, _STABLE)}")
     if not permits(role, action, control):
         raise Refusal(f"Only {_WHO[ROLES[action][control]]} can {action.value}.")
-    for lock in Lock:
-        if lock in held and lock in MODES[action][mode]:
-            raise Refusal(f"You can't {action.value} now: {lock.value}")
+    if lock := locked(action, mode, held):
+        raise Refusal(f"You can't {action.value} now: {lock.value}")

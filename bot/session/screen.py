@@ -77,6 +77,13 @@ async def redraw_path(scene: Scene, touched: Sequence[Message | None]) -> None:
             await draw(scene, message)
 
 
+async def show_last_reply(scene: Scene) -> None:
+    """Post the reply that the story has come to, if it has no post. Its buttons are the way on."""
+    for reply in await scene.tree.last(1, role="assistant"):
+        if not await posts.slots_of(scene.db, reply.id):
+            await draw(scene, reply, place=True)
+
+
 async def mark_position(scene: Scene, what_happened: str) -> None:
     """One post that says where the story now stands."""
     last = next(iter(await scene.tree.last(1)), None)
