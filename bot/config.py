@@ -1,15 +1,30 @@
 """The tables of the config that the core reads."""
 
+import re
 from typing import Annotated, Self
 
-from pydantic import BaseModel, ConfigDict, PositiveInt, StringConstraints, model_validator
+from pydantic import AfterValidator, BaseModel, ConfigDict, PositiveInt, model_validator
 
 from bot.models.settings import ModelSettings
 from bot.session.policy import Policy
 
+
+def _shaped(pattern: str, rule: str) -> AfterValidator:
+    def check(text: str) -> str:
+        if not re.fullmatch(pattern, text):
+            raise ValueError(rule)
+        return text
+
+    return AfterValidator(check)
+
+
 # A model's name travels inside buttons, which hold few bytes.
-ModelName = Annotated[str, StringConstraints(pattern=r"^[A-Za-z0-9._-]{1,32}$")]
-PersonId = Annotated[str, StringConstraints(pattern=r"^(discord|telegram):[0-9]+$")]
+ModelName = Annotated[
+    str, _shaped(r"[A-Za-z0-9._-]{1,32}", "a name has at most 32 letters, digits, dots and dashes")
+]
+PersonId = Annotated[
+    str, _shaped(r"(discord|telegram):[0-9]+", 'an owner is written as "discord:123" or "telegram:456"')
+]
 
 
 class Table(BaseModel):

@@ -32,6 +32,8 @@ class Person:
     admin: bool = False
     """An admin of the space by the platform's word. Read for commands, presses and reactions only."""
     bot: bool = False
+    shared: bool = False
+    """An identity that several people may post under, such as a group's own."""
 
 
 @dataclass(frozen=True, slots=True)

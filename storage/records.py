@@ -77,8 +77,8 @@ class Session(NamedTuple):
     token_scale: float = 1.0
     """The provider's count over our estimate."""
     requested_at: float = 0
-    pace: float = 0
-    """The share of recent requests that came after a long pause."""
+    pauses: list[int] | None = None
+    """The seconds between its latest requests."""
 
 
 class Topic(NamedTuple):

@@ -82,7 +82,7 @@ sessions = Table(
     Column("last_deletion", _Json),
     _required("token_scale", Double),
     _required("requested_at", Double),
-    _required("pace", Double),
+    Column("pauses", _Json),
 )
 
 topics = Table("topics", metadata, _key(), _required("session_id", _Id, index=True), _required("name", Text))

@@ -1,11 +1,12 @@
 """The full-text index. It holds terms only as numbers, salted by topic, so no word can be read from it."""
 
+import functools
 import zlib
 from collections import Counter
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Collection, Container, Iterable, Sequence
 from typing import Any
 
-from sqlalchemy import Select, bindparam, column, literal, select, table, union_all
+from sqlalchemy import Executable, Select, bindparam, column, literal, select, table, union_all
 from sqlalchemy.dialects.sqlite import insert
 
 from storage.database import Db
@@ -23,6 +24,12 @@ _TALLY = _tally.on_conflict_do_update(
 )
 _COUNTS = select(term_counts.c.term, term_counts.c.passages).where(
     term_counts.c.topic_id == bindparam("topic"), term_counts.c.term.in_(bindparam("terms", expanding=True))
+)
+_READ = (
+    select(messages.c.author_name, *columns(passages, Passage))
+    .join_from(passages, messages, messages.c.id == passages.c.message_id)
+    .where(passages.c.id.in_(bindparam("ids", expanding=True)))
+    .order_by(messages.c.position, passages.c.id)
 )
 _MARK = messages.update().where(messages.c.id == bindparam("key"))
 
@@ -54,14 +61,14 @@ def remove(db: Db, message_id: int) -> None:
 
 
 async def unindexed(db: Db, topic_id: int, limit: int) -> list[Message]:
-    """Finished messages on the path that a search would miss, the latest first."""
+    """Finished messages on the path that a search would miss: the latest ones, oldest first."""
     run = select(runs.c.on_path).where(runs.c.id == messages.c.run_id).scalar_subquery()
     query = (
         select(*columns(messages, Message))
         .where(messages.c.topic_id == topic_id, ~messages.c.indexed, run)
         .where(messages.c.deleted_at.is_(None), messages.c.status != "streaming")
     )
-    return [Message(*row) for row in await db.rows(query.order_by(messages.c.id.desc()).limit(limit))]
+    return [Message(*row) for row in await db.rows(query.order_by(messages.c.id.desc()).limit(limit))][::-1]
 
 
 async def counts(db: Db, topic_id: int, terms: Iterable[str]) -> tuple[int, dict[str, int]]:
@@ -73,43 +80,41 @@ async def counts(db: Db, topic_id: int, terms: Iterable[str]) -> tuple[int, dict
 
 
 async def postings(
-    db: Db, topic_id: int, terms: Sequence[str], upto: int, shown: Collection[int]
+    db: Db, topic_id: int, terms: Sequence[str], upto: int, shown: Container[int]
 ) -> list[tuple[str, int]]:
     """Each term with each passage that holds it, leaving out the text of the messages `shown`."""
-    elsewhere = (passages.c.source != "") | passages.c.message_id.not_in(
-        bindparam("shown", literal_execute=True)
-    )
-    each = [
-        _matching(topic_id, [term], literal(term), passages.c.id).where(
-            messages.c.position <= upto, elsewhere
-        )
-        for term in terms
-    ]
-    return [(term, key) for term, key in await db.rows(union_all(*each), shown=list(shown))]
+    queries = {f"query{number}": _query(topic_id, [term]) for number, term in enumerate(terms)}
+    rows = await db.rows(_postings(len(terms)), topic=topic_id, upto=upto, **queries)
+    return [(terms[number], key) for number, key, message, source in rows if source or message not in shown]
 
 
 async def holding_all(db: Db, topic_id: int, terms: Collection[str], limit: int) -> list[int]:
-    query = _matching(topic_id, terms, passages.c.id).order_by(_index.c.rowid.desc()).limit(limit)
-    return [key for (key,) in await db.rows(query)]
+    query = _matching("query", passages.c.id).order_by(_index.c.rowid.desc()).limit(limit)
+    return [key for (key,) in await db.rows(query, topic=topic_id, query=_query(topic_id, terms))]
 
 
 async def read(db: Db, ids: Collection[int]) -> list[tuple[Passage, str]]:
     """Passages in story order, each with its speaker's name, which is empty for the bot."""
-    query = (
-        select(messages.c.author_name, *columns(passages, Passage))
-        .join_from(passages, messages, messages.c.id == passages.c.message_id)
-        .where(passages.c.id.in_(ids))
-        .order_by(messages.c.position, passages.c.id)
-    )
-    return [(Passage(*fields), name) for name, *fields in await db.rows(query)]
+    return [(Passage(*fields), name) for name, *fields in await db.rows(_READ, ids=list(ids))]
 
 
-def _matching(topic_id: int, terms: Iterable[str], *wanted: Any) -> Select[*tuple[Any, ...]]:
+def _query(topic_id: int, terms: Iterable[str]) -> str:
+    return " ".join(map(str, _codes(topic_id, terms)))
+
+
+@functools.cache
+def _postings(count: int) -> Executable:
+    wanted = passages.c.id, passages.c.message_id, passages.c.source
+    each = (_matching(f"query{number}", literal(number), *wanted) for number in range(count))
+    return union_all(*(query.where(messages.c.position <= bindparam("upto")) for query in each))
+
+
+def _matching(parameter: str, *wanted: Any) -> Select[*tuple[Any, ...]]:
     return (
         select(*wanted)
         .join_from(_index, passages, passages.c.id == _index.c.rowid)
         .join(messages, messages.c.id == passages.c.message_id)
         .join(runs, runs.c.id == messages.c.run_id)
-        .where(_index.c.passage_terms.match(" ".join(map(str, _codes(topic_id, terms)))))
-        .where(messages.c.topic_id == topic_id, runs.c.on_path, messages.c.deleted_at.is_(None))
+        .where(_index.c.passage_terms.match(bindparam(parameter)))
+        .where(messages.c.topic_id == bindparam("topic"), runs.c.on_path, messages.c.deleted_at.is_(None))
     )

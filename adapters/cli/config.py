@@ -44,7 +44,7 @@ def load(file: Path | None) -> Config:
 
 def _explain(error: ErrorDetails) -> str:
     """Never with the value, which may be a secret."""
-    *table, key = [str(part) for part in error["loc"]] or [""]
+    *table, key = [str(part) for part in error["loc"] if part != "[key]"] or [""]
     name = ".".join([*table, key])
     if error["type"] == "extra_forbidden":
         near = difflib.get_close_matches(key.lower(), _keys_of(table), n=1)

@@ -20,15 +20,17 @@ class _Redacting(logging.Formatter):
         return self._secret.sub("[secret]", super().format(record))
 
 
-def start_logging(config: Config, *, terse: bool) -> None:
+def redacting_formatter(config: Config, layout: str) -> logging.Formatter:
     configured = (config.discord.token, config.telegram.token, *(m.api_key for m in config.models.values()))
-    secrets = [secret.get_secret_value() for secret in configured if secret]
-    secrets += [value for name, value in os.environ.items() if name.endswith("_API_KEY")]
-    layout = "%(message)s" if terse else "%(asctime)s %(levelname)s %(message)s"
+    secrets = [secret.get_secret_value().strip() for secret in configured if secret]
+    secrets += [value.strip() for name, value in os.environ.items() if name.endswith("_API_KEY")]
+    return _Redacting(layout, [secret for secret in secrets if len(secret) >= _SHORTEST_SECRET])
+
+
+def start_logging(config: Config, *, terse: bool) -> None:
     handler = logging.StreamHandler()
-    handler.setFormatter(
-        _Redacting(layout, [secret for secret in secrets if len(secret) >= _SHORTEST_SECRET])
-    )
+    layout = "%(message)s" if terse else "%(asctime)s %(levelname)s %(message)s"
+    handler.setFormatter(redacting_formatter(config, layout))
     logging.basicConfig(level=logging.INFO, handlers=[handler], force=True)
     for library in _CHATTY:
         logging.getLogger(library).setLevel(logging.WARNING)

@@ -34,4 +34,4 @@ def person_of(sender: User | Chat, admin: bool = False) -> Person:
     """A `Chat` is an anonymous admin, or someone who posts as a channel."""
     if isinstance(sender, User):
         return Person(f"{PLATFORM}:{sender.id}", sender.full_name, admin, sender.is_bot)
-    return Person(f"{PLATFORM}:{sender.id}", sender.effective_name or "Anonymous", admin)
+    return Person(f"{PLATFORM}:{sender.id}", sender.effective_name or "Anonymous", admin, shared=True)

@@ -17,7 +17,8 @@ _helping = Family("People")
 
 @_helping.command("help", "List the commands.")
 async def help_(scene: Scene, _: Call) -> Answer | None:
-    lines = ["Mention me or reply to me, and I answer. The buttons under a reply give other takes of it."]
+    how = "Write" if scene.place.private or scene.policy.reply != "mention" else "Mention me or reply to me"
+    lines = [f"{how} to begin. The buttons under a reply give other takes of it."]
     for title, commands in by_family():
         shown = [c for c in commands if not c.moderators_only or rights.role(scene) >= Role.MODERATOR]
         lines += [f"\n**{title}**", *(f"{escape(command.usage)}: {command.help}" for command in shown)]

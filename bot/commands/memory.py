@@ -3,7 +3,7 @@
 from bot.commands.asking import ask_for_text, confirm_cache_loss, require_unchanged, target_of
 from bot.commands.buttons import button
 from bot.commands.registry import Call, Family, Option, first_word, fixed, numbered
-from bot.context import recall, summaries, tokens
+from bot.context import indexing, summaries, tokens
 from bot.context.terms import terms
 from bot.delivery.excerpts import excerpt
 from bot.delivery.markup import escape
@@ -129,7 +129,7 @@ async def find(scene: Scene, call: Call) -> Answer | None:
     wanted = terms(call.text[:200])
     if not wanted:
         raise Refusal("Send /find and a name or word to look for. The commonest words are not searched.")
-    unfinished = await recall.index_some(scene.tree, _INDEXED_AT_ONCE)
+    unfinished = await indexing.index_some(scene.tree, _INDEXED_AT_ONCE)
     if unfinished:
         compaction.index_later(scene)
     lines = []

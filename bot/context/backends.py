@@ -21,6 +21,8 @@ async def open_backends(configured: Mapping[str, ModelSettings]) -> AsyncIterato
             stack.push_async_callback(model.close)
             window = settings.context_window or listed_window(settings.provider, settings.model)
             backends[name] = Backend(name, settings, model, window or _UNKNOWN_WINDOW, settings.output_tokens)
-        at_openai = any(b.settings.provider == "openai" and not b.settings.base_url for b in backends.values())
+        at_openai = any(
+            b.settings.provider == "openai" and not b.settings.base_url for b in backends.values()
+        )
         vocabulary.load_in_background(may_download=at_openai)
         yield backends

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 
 from bot.context import tokens
 from bot.context.budget import Budget
@@ -42,7 +43,7 @@ def spoken(name: str, text: str) -> str:
     return f"{name}: {_IMITATION.sub(lambda _: f'{name}: ', text)}"
 
 
-@dataclass(frozen=True, slots=True, kw_only=True)
+@dataclass(frozen=True, kw_only=True)
 class Window:
     """All that one prompt is made from."""
 
@@ -57,18 +58,21 @@ class Window:
     most_each: int | None = None
     """A tighter cut for each message than the budget's."""
 
-    def cost(self, message: Message) -> int:
-        return min(message.tokens, self.most_each or self.budget.one_message)
+    @cached_property
+    def cut_at(self) -> int:
+        return self.most_each or self.budget.one_message
 
-    @property
+    def cost(self, message: Message) -> int:
+        return min(message.tokens, self.cut_at)
+
+    @cached_property
     def history_tokens(self) -> int:
         return sum(map(self.cost, self.messages))
 
     @property
     def fixed_tokens(self) -> int:
-        return sum(
-            tokens.of_message("", part) for part in (self.system, self.story_so_far, self.recalled) if part
-        )
+        framed = sum(tokens.of_message("", part) for part in (self.system, self.story_so_far) if part)
+        return framed + tokens.count(self.recalled)
 
     @property
     def tokens(self) -> int:
@@ -81,7 +85,7 @@ class Window:
     @property
     def full(self) -> bool:
         """Whether it is time to swap a summary in. Room is always kept for recall."""
-        return replace(self, recalled="").tokens > self.budget.total - self.budget.recall
+        return self.tokens - tokens.count(self.recalled) > self.budget.total - self.budget.recall
 
     def ending_with(self, message: Message) -> "Window":
         return replace(self, messages=[*(m for m in self.messages if m.id != message.id), message])

@@ -1,90 +1,99 @@
 """Bring original passages back from beyond the summary, when the latest words point to them."""
 
-import asyncio
 import math
+import re
 from collections import defaultdict
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Mapping
 
 from bot.context import tokens
-from bot.context.terms import passages, terms
-from storage import messages, search
-from storage.ids import new_id
-from storage.records import Message, Passage
+from bot.context.terms import terms
+from storage import search
 from storage.tree import Tree
 
 _ASKING_CHARACTERS = 2000
-_RAREST_TERMS = 8
+_TERMS = 10
 _MOST_POSTINGS = 400
-_CANDIDATES = 8
-_INLINE_CHARACTERS = 20_000
-
-
-async def index(tree: Tree, batch: Sequence[Message]) -> None:
-    """Make messages that are not in the index searchable, with their files."""
-    sources = [(message.id, "", message.text) for message in batch]
-    for message in batch:
-        for file in message.attachments or ():
-            sources.append((message.id, file["name"], await messages.file_text(tree.db, file["digest"])))
-
-    def cut() -> list[tuple[int, str, str, set[str]]]:
-        return [(key, name, part, terms(part)) for key, name, text in sources for part in passages(text)]
-
-    large = sum(len(text) for *_, text in sources) > _INLINE_CHARACTERS
-    found = await asyncio.to_thread(cut) if large else cut()
-    entries = [(Passage(new_id(), key, name, part), words) for key, name, part, words in found]
-    search.add(tree.db, tree.topic_id, [message.id for message in batch], entries)
-
-
-async def index_some(tree: Tree, limit: int) -> bool:
-    """Index the latest messages that a search would miss. Returns whether more may be left."""
-    if batch := await search.unindexed(tree.db, tree.topic_id, limit):
-        await index(tree, batch)
-    return len(batch) == limit
+_CANDIDATES = 16
+_REPEAT = 0.75
+"""What a term is still worth each time that a chosen passage has already brought it."""
+_SENTENCES = re.compile(r"(?<=[.!?…])\s+|(?<=[。！？])|\n+")
+_WORD = re.compile(r"\w+")
 
 
 async def recall(
     tree: Tree, asking: str, upto: int, shown: Collection[int], in_prompt: str, size: int
 ) -> str:
     """The passages that share rare words with `asking`, leaving out what the prompt already holds."""
-    total, counts = await search.counts(tree.db, tree.topic_id, terms(asking[-_ASKING_CHARACTERS:]))
-    # Recall on common words would fire every turn, and its tokens are never cached.
-    rare: list[str] = []
-    for term in sorted(counts, key=lambda term: (counts[term], term))[:_RAREST_TERMS]:
-        if counts[term] <= max(8, total // 50) and sum(counts[t] for t in (*rare, term)) <= _MOST_POSTINGS:
-            rare.append(term)
-    if not rare:
+    stress = _stress(asking[-_ASKING_CHARACTERS:])
+    total, counts = await search.counts(tree.db, tree.topic_id, stress)
+    weights = {term: stress[term] * math.log(1 + total / count) for term, count in counts.items()}
+    if not (rare := _rare(weights, counts, total)):
         return ""
     matched: defaultdict[int, set[str]] = defaultdict(set)
     for term, passage_id in await search.postings(tree.db, tree.topic_id, rare, upto, shown):
         matched[passage_id].add(term)
-    ranked = _rank(matched, rare, {term: math.log(1 + total / counts[term]) for term in rare})
-    if not ranked:
+    if not matched:
         return ""
-    lines = {
-        passage.id: f"- {passage.source or name or 'Narrator'}: {' '.join(passage.text.split())}"
-        for passage, name in await search.read(tree.db, ranked)
-        if passage.text not in in_prompt
+    found = await search.read(tree.db, _best(matched, weights))
+    texts = {passage.id: passage.text for passage, _ in found if passage.text not in in_prompt}
+    # Commoner words find nothing by themselves, but they tell the candidates apart.
+    sentences = {
+        key: [(sentence, terms(sentence) & weights.keys()) for sentence in _sentences(text)]
+        for key, text in texts.items()
     }
-    chosen = set()
-    for passage_id in ranked:
-        if passage_id in lines and (cost := tokens.count(lines[passage_id])) <= size:
-            chosen.add(passage_id)
-            size -= cost
-    found = "\n".join(line for passage_id, line in lines.items() if passage_id in chosen)
-    return found and f"[Recalled from earlier, in case it matters]\n{found}"
+    gists = {
+        key: [part for part in parts if part[1] & matched[key]] or parts for key, parts in sentences.items()
+    }
+    ranked = _best({key: set().union(*(words for _, words in gist)) for key, gist in gists.items()}, weights)
+
+    # First the sentence that matched, from as many as fit; then, for the best, what stands around it.
+    speakers = {passage.id: passage.source or name or "Narrator" for passage, name in found}
+    lines: dict[int, str] = {}
+    for choices in (gists, sentences):
+        for key in ranked:
+            line = f"- {speakers[key]}: {' '.join(sentence for sentence, _ in choices[key])}"
+            if (more := tokens.count(line) - tokens.count(lines.get(key, ""))) <= size:
+                lines[key], size = line, size - more
+    in_order = "\n".join(lines[key] for key in texts if key in lines)
+    return in_order and f"[Recalled from earlier, in case it matters]\n{in_order}"
 
 
-async def unique_words(tree: Tree, text: str) -> list[str]:
-    """Terms that hardly occur outside this indexed text, and so would betray it in a summary."""
-    _, counts = await search.counts(tree.db, tree.topic_id, terms(text[:_ASKING_CHARACTERS]))
-    return sorted((term for term, count in counts.items() if count == 1 and len(term) > 3), key=len)[-12:]
+def _sentences(text: str) -> list[str]:
+    return [sentence.strip() for sentence in _SENTENCES.split(text) if sentence.strip()]
 
 
-def _rank(matched: dict[int, set[str]], rarest_first: list[str], weights: dict[str, float]) -> list[int]:
-    """Each term's best passage comes first, so that one well-matched subject cannot crowd out another."""
-    best_first = sorted(matched, key=lambda key: (-sum(weights[term] for term in matched[key]), key))
-    ranked: list[int] = []
-    for term in rarest_first:
-        if not any(term in matched[key] for key in ranked):
-            ranked += [key for key in best_first if term in matched[key]][:1]
-    return list(dict.fromkeys(ranked + best_first))[:_CANDIDATES]
+def _stress(asking: str) -> dict[str, float]:
+    """Each term, counted more where it is a name or stands in a question."""
+    stress: dict[str, float] = {}
+    for sentence in _sentences(asking):
+        names = terms(" ".join(word for word in _WORD.findall(sentence)[1:] if word[0].isupper()))
+        asked = "?" in sentence or "？" in sentence
+        for term in terms(sentence):
+            stress[term] = max(stress.get(term, 0), (2.5 if term in names else 1) * (1.5 if asked else 1))
+    return stress
+
+
+def _rare(weights: Mapping[str, float], counts: Mapping[str, int], total: int) -> list[str]:
+    """Recall on common words would fire every turn, and its tokens are never cached."""
+    rare, room = [], _MOST_POSTINGS
+    for term in sorted(weights, key=lambda term: (-weights[term], term)):
+        if len(rare) < _TERMS and counts[term] <= min(room, max(8, total // 50)):
+            rare.append(term)
+            room -= counts[term]
+    return rare
+
+
+def _best(matched: Mapping[int, set[str]], weights: Mapping[str, float]) -> list[int]:
+    """The best first. A term fades as it is used, so that one subject cannot crowd out another."""
+    # Of equals the earliest comes first, since a thing is usually explained where it first appears.
+    alike: defaultdict[frozenset[str], list[int]] = defaultdict(list)
+    for key in sorted(matched, reverse=True):
+        alike[frozenset(matched[key])].append(key)
+    worth, best = dict(weights), list[int]()
+    while alike and len(best) < _CANDIDATES:
+        words = max(alike, key=lambda words: (sum(map(worth.__getitem__, words)), -alike[words][-1]))
+        best.append(alike[words].pop())
+        worth.update((term, worth[term] * _REPEAT) for term in words)
+        if not alike[words]:
+            del alike[words]
+    return best

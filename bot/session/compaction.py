@@ -7,7 +7,7 @@ from collections.abc import Callable, Coroutine, Sequence
 from typing import Any
 
 from bot.commands.buttons import button
-from bot.context import recall, summaries
+from bot.context import indexing, summaries, tokens
 from bot.context.layout import Window
 from bot.errors import Refusal
 from bot.events import Person
@@ -28,22 +28,27 @@ _INDEX_BATCH = 100
 _READ_SUMMARY = button("Read the summary", "summary")
 
 
-async def prepare(scene: Scene) -> None:
-    """Summarise all but the latest round in the background, while the provider's cache is warm."""
+def needs_tending(room: Room, sent: Window, reply: str) -> bool:
+    """Judged from the prompt just sent, so that most turns read nothing for it."""
+    filling = not sent.prepared and sent.tokens + tokens.count(reply) > sent.budget.prepare_at
+    return filling or _needs_repair(room, sent)
+
+
+async def tend(scene: Scene) -> None:
+    """Work in the background after a turn, while the provider's cache is warm."""
     if scene.room.summarising:
         return
     window = await read_window(scene)
-    if window.prepared is None and (through := _before_rounds(window.messages, 1)):
+    filling = not window.prepared and window.tokens > window.budget.prepare_at
+    if window.summary and _needs_repair(scene.room, window):
+        scene.room.needs_repair = False
+        _improve_later(scene, window.summary)
+    elif filling and (through := _before_rounds(window.messages, 1)):
         _improve_later(scene, await summaries.plan(scene.tree, window.budget, window.summary, through))
 
 
-def repair(scene: Scene, window: Window) -> None:
-    """After a change to the past, replace the mechanical text that stands in."""
-    room = scene.room
-    if room.needs_repair and not room.summarising:
-        room.needs_repair = False
-        if window.summary and window.summary.state == "mechanical":
-            _improve_later(scene, window.summary)
+def _needs_repair(room: Room, window: Window) -> bool:
+    return room.needs_repair and window.summary is not None and window.summary.state == "mechanical"
 
 
 async def make_room(core: Core, room: Room, person: Person, reply: Message, upto: int) -> Window | None:
@@ -163,7 +168,7 @@ async def _index(core: Core, room: Room, topic_id: int) -> None:
     more = True
     while more and not core.closing:
         async with writing(core, room.place) as scene:
-            more = await recall.index_some(scene.tree_of(topic_id), _INDEX_BATCH)
+            more = await indexing.index_some(scene.tree_of(topic_id), _INDEX_BATCH)
 
 
 def _before_rounds(recent: Sequence[Message], rounds: int) -> Message | None:

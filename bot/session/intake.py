@@ -2,7 +2,7 @@
 
 import time
 
-from bot.context import attachments, recall, tokens
+from bot.context import attachments, indexing, tokens
 from bot.context.layout import Window, speaker
 from bot.delivery.excerpts import plain_excerpt
 from bot.delivery.job import digest
@@ -76,7 +76,7 @@ async def receive(scene: Scene, posted: Posted) -> None:
             window = await enriched(scene, window, (await scene.tree.tip()).position)
         message = await scene.tree.append(message)
         if large:
-            await recall.index(scene.tree, [message])
+            await indexing.index(scene.tree, [message])
 
     _remember_post(scene, posted, message, size=len(message.text) - len(earlier.text if earlier else ""))
     if offering:

@@ -14,20 +14,19 @@ from bot.session.scene import Scene
 from storage import messages, sessions, usage
 from storage import summaries as stored_summaries
 from storage.ids import new_id
-from storage.records import Message, Pin, UsageRow
+from storage.records import Message, Pin, Summary, UsageRow
 from storage.tree import Tree
 
 _CHEAPEST_MESSAGE = 4
-_SHORT_CACHE_SECONDS = 300
-_SLOW = 0.05
-"""A miss costs so much more than a long-lived write that one pause in twenty turns makes that pay."""
+_PAUSES_KEPT = 20
+"""A miss costs so much more than a long-lived write that one long pause in this many makes that pay."""
 
 
 def note_request(scene: Scene) -> None:
-    """Keep a fading share of the requests that came after a short-lived cache had expired."""
     session, now = scene.session, time.time()
-    paused = bool(session.requested_at) and now - session.requested_at > _SHORT_CACHE_SECONDS
-    scene.session = session._replace(requested_at=now, active_at=now, pace=session.pace * 0.8 + 0.2 * paused)
+    pause = [round(now - session.requested_at)] if session.requested_at else []
+    pauses = [*(session.pauses or ()), *pause][-_PAUSES_KEPT:]
+    scene.session = session._replace(requested_at=now, active_at=now, pauses=pauses)
 
 
 def budget_of(scene: Scene) -> Budget:
@@ -38,14 +37,20 @@ def empty_window(scene: Scene) -> Window:
     return Window(budget=budget_of(scene), system=_system(scene, ()), messages=[])
 
 
+async def summaries_before(scene: Scene, upto: int) -> tuple[Summary | None, Summary | None]:
+    """The live summary, which is never stale, and a later one that is prepared."""
+    live, prepared = await stored_summaries.applying(scene.db, scene.session.topic_id, upto)
+    if live and live.state == "stale":
+        live, scene.room.needs_repair = await summaries.mend(scene.tree, budget_of(scene), live), True
+    return live, prepared
+
+
 async def read_window(scene: Scene, upto: int | None = None) -> Window:
     """The path up to a position, or all of it. Only what follows the latest summary is read."""
     tree, budget = scene.tree, budget_of(scene)
     if upto is None:
         upto = (await tree.tip()).position + 1
-    live, prepared = await stored_summaries.applying(scene.db, tree.topic_id, upto)
-    if live and live.state == "stale":
-        live, scene.room.needs_repair = await summaries.mend(tree, budget, live), True
+    live, prepared = await summaries_before(scene, upto)
     # More rows than this cannot fit, and are then summarised from the database.
     recent = await tree.last(budget.total // _CHEAPEST_MESSAGE + 1, live.last if live else 0, upto)
     return Window(
@@ -65,7 +70,7 @@ async def enriched(scene: Scene, window: Window, upto: int) -> Window:
         pictures = {file["digest"]: file["image"] for file in files if "image" in file}
         images = {key: Image(kind, await messages.file_data(scene.db, key)) for key, kind in pictures.items()}
         window = replace(window, images=images)
-    whole = [m.id for m in window.messages if window.cost(m) == m.tokens]
+    whole = {m.id for m in window.messages if m.tokens <= window.cut_at}
     # Work mode has no tail: a provider may bind a reply's thinking to all that came before it.
     if scene.mode is Mode.WORK or not (window.summary or files or len(whole) < len(window.messages)):
         return window
@@ -99,27 +104,27 @@ class Call:
     action: str
     person_id: str
     session_id: int
-    slow_paced: bool
+    pauses: Sequence[int]
     reply: Reply
     estimate: int = 0
     """Of the input. Zero until a request is made."""
-    prepare_at: int = 0
+    sent: Window | None = None
     message_id: int | None = None
 
     @classmethod
     def within(cls, scene: Scene, action: str, reply: Reply, backend: Backend | None = None) -> "Call":
         person_id, session_id = scene.person.id, scene.session.id
-        return cls(backend or scene.backend, action, person_id, session_id, scene.session.pace > _SLOW, reply)
+        return cls(backend or scene.backend, action, person_id, session_id, scene.session.pauses or (), reply)
 
     async def send(self, window: Window, instruction: str = "") -> None:
-        window = window.squeezed()
+        window = self.sent = window.squeezed()
         prompt = replace(
             window.prompt(instruction),
             cache_key=f"{self.session_id:x}",
-            slow_paced=self.slow_paced,
+            pauses=self.pauses,
             max_output_tokens=self.backend.output,
         )
-        self.estimate, self.prepare_at = window.tokens + tokens.count(instruction), window.budget.prepare_at
+        self.estimate = window.tokens + tokens.count(instruction)
         await self.backend.model.stream(prompt, self.reply)
 
     def learn_from(self, scene: Scene, overflow: ContextOverflowError) -> Budget:

@@ -11,7 +11,7 @@ from bot.context.metering import calibrate, meter_line
 from bot.events import Person, PostId
 from bot.models.interface import ContextOverflowError, Ending, ModelError
 from bot.session import compaction, screen
-from bot.session.changes import outdate_summaries
+from bot.session.changes import outdate_summaries, stand_in
 from bot.session.core import Core
 from bot.session.prompting import Call, enriched, latest, note_request, read_window
 from bot.session.room import Generation, Room
@@ -53,7 +53,6 @@ def start(scene: Scene, message: Message, window: Window, action: str, instructi
     work = _write(scene, generation, call, window, upto, instruction)
     generation.call = room.track(asyncio.create_task(work))
     room.spawn(_see_through(scene, generation, generation.call, call))
-    compaction.repair(scene, window)
     return generation
 
 
@@ -167,6 +166,8 @@ async def _finish(
         await screen.draw(scene, message._replace(**ended), place=True)  # type: ignore[arg-type]
         messages.change(scene.db, message, reasoning=reply.reasoning or None, **ended)
         outdate_summaries(scene, message)
+        if call.action != "reply":
+            await stand_in(scene)
         call.record(scene)
         if current and reply.usage:
             scale = calibrate(
@@ -174,10 +175,10 @@ async def _finish(
             )
             scene.session = scene.session._replace(token_scale=scale)
         await_due_reply(scene)
-    if current and not core.closing and call.estimate + tokens.count(text) > call.prepare_at:
-        room.spawn(_prepare_summary(core, room, asker))
+    if current and not core.closing and call.sent and compaction.needs_tending(room, call.sent, text):
+        room.spawn(_tend_summaries(core, room, asker))
 
 
-async def _prepare_summary(core: Core, room: Room, person: Person) -> None:
+async def _tend_summaries(core: Core, room: Room, person: Person) -> None:
     async with writing(core, room.place, person) as scene:
-        await compaction.prepare(scene)
+        await compaction.tend(scene)

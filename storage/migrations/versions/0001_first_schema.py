@@ -169,7 +169,7 @@ def upgrade() -> None:
         sa.Column("last_deletion", sa.JSON(none_as_null=True), nullable=True),
         sa.Column("token_scale", sa.Double(), nullable=False),
         sa.Column("requested_at", sa.Double(), nullable=False),
-        sa.Column("pace", sa.Double(), nullable=False),
+        sa.Column("pauses", sa.JSON(none_as_null=True), nullable=True),
         sa.PrimaryKeyConstraint("id"),
     )
     op.create_index(op.f("ix_sessions_channel_id"), "sessions", ["channel_id"])

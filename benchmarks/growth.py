@@ -1,0 +1,125 @@
+"""The time of a turn in a story of 100,000 messages and 2,000 branches, over that in one of 100."""
+
+import asyncio
+import contextlib
+import random
+import statistics
+import tempfile
+import time
+
+from benchmarks.instant import InstantModel
+from benchmarks.language import Language
+from bot.session.intake import spoken_by
+from bot.session.replies import blank_reply
+from bot.session.scene import writing
+from storage import posts
+from storage.records import Post
+from tests.stage import ListPlatform, Stage, person
+
+ROUNDS = 21
+BUDGET = 3000
+
+
+class Watched(ListPlatform):
+    finished = asyncio.Event()
+
+    async def post(self, place, view, key):
+        if view.text and not view.streaming:
+            self.finished.set()
+        return await super().post(place, view, key)
+
+
+class Story:
+    def __init__(self, stage, model, language):
+        self.stage, self.model, self.language = stage, model, language
+        self.prompts, self.forked = [], []
+
+    async def fill(self, count):
+        """Straight into the tree, with a replaced take every 25 turns."""
+        stage, mira = self.stage, person("Mira")
+        await stage.say("Mira", "We begin.")
+        for turn in range(count // 2):
+            async with writing(stage.hub._core, stage.place, mira) as scene:
+                prompt = await scene.tree.append(spoken_by(mira, f"Clue{turn}x {self.language.prose(24)}"))
+                reply = await scene.tree.append(self._reply(mira))
+                if turn % 25 == 24:
+                    reply = await scene.tree.add_take(reply, self._reply(mira))
+                for message, kept in ((prompt, self.prompts), *[(reply, self.forked)] * (turn % 25 == 24)):
+                    kept.append(next(stage.platform.ids))
+                    posts.add(scene.db, Post(stage.place.space, kept[-1], stage.place.channel, message.id))
+        await self.turn()
+
+    def _reply(self, asker):
+        return blank_reply(asker)._replace(text=self.language.prose(40), tokens=84, status="done")
+
+    async def turn(self):
+        """Seconds from a post to its whole reply on screen, and the prompt's size."""
+        stage, shown = self.stage, asyncio.Event()
+        stage.platform.finished = shown
+        began = time.perf_counter()
+        await stage.say("Mira", f"What of Clue7x? {self.language.prose(24)}", wait=False)
+        await shown.wait()
+        seconds = time.perf_counter() - began
+        await stage.quiet()
+        return seconds, len(self.model.prompt), "[Recalled" in self.model.prompt
+
+    async def steady(self, _):
+        pass
+
+    async def after_a_restart(self, _):
+        await self.stage.crash()
+
+    async def after_an_insert(self, n):
+        await self.act("/below", self.prompts[len(self.prompts) // 2 - n])
+
+    async def after_a_delete(self, n):
+        await self.act("/delete", self.prompts[len(self.prompts) // 2 + 1 + n])
+
+    async def after_a_switch(self, _):
+        for _ in range(2):
+            await self.act("/branch next", self.forked[(len(self.forked) - 1) // 2])
+
+    async def act(self, line, target=None):
+        answer = await self.stage.command("admin", line, target=target, wait=False)
+        assert not (answer and answer.refused), answer
+        await self.stage.quiet()
+
+
+async def main():
+    async with contextlib.AsyncExitStack() as stack:
+        stories = []
+        for count in (100, 100_000):
+            language = Language(random.Random())
+            model = InstantModel(lambda language=language: language.prose(40))
+            folder = stack.enter_context(tempfile.TemporaryDirectory())
+            stage = Stage(
+                folder, backends=model.backends, platform=Watched(), defaults={"context_tokens": BUDGET}
+            )
+            stories.append(Story(await stack.enter_async_context(stage), model, language))
+            await stories[-1].fill(count)
+
+        print(
+            f"{'A turn':<18}{'small ms':>9}{'large ms':>9}{'ratio':>7}{'prompt ratio':>14}{'with recall':>13}"
+        )
+        for case in ("steady", "after_a_restart", "after_an_insert", "after_a_delete", "after_a_switch"):
+            samples = [], []
+            for n in range(ROUNDS):
+                for story, taken in zip(stories, samples, strict=True):
+                    await story.act("/compact")  # Leaves both with the same two rounds.
+                    await getattr(story, case)(n)
+                    taken.append(await story.turn())
+            small, large = ([statistics.median(part) for part in zip(*s, strict=True)] for s in samples)
+            print(
+                f"{case.replace('_', ' '):<18}{small[0] * 1000:>9.1f}{large[0] * 1000:>9.1f}"
+                f"{large[0] / small[0]:>7.2f}{large[1] / small[1]:>14.2f}{bool(small[2] and large[2])!s:>13}"
+            )
+
+        large, before = stories[1], stories[1].model.summaries
+        await large.stage.hub.edited(large.stage.place, large.prompts[4], "It was all different.")
+        for _ in range(3):
+            await large.turn()
+        print(f"Editing message 10 of the large story cost {large.model.summaries - before} summary calls.")
+
+
+if __name__ == "__main__":
+    asyncio.run(main())

@@ -1,0 +1,9 @@
+import pytest
+
+from tests.storyteller import Storyteller
+
+
+@pytest.fixture
+async def model():
+    async with Storyteller() as emulator:
+        yield emulator
