@@ -7,7 +7,7 @@ import anthropic
 import orjson
 
 from bot.models.failures import Cause, Failure
-from bot.models.interface import Ending, Prompt, Reply, Tool, ToolCall, Turn, Usage
+from bot.models.interface import Ending, Image, Prompt, Reply, Tool, ToolCall, Turn, Usage
 from bot.models.streaming import Decoder, Json, StreamingModel
 from bot.models.text import ReplyWriter
 
@@ -102,18 +102,21 @@ class AnthropicMessages(StreamingModel):
         system: list[Json] = [{"type": "text", "text": prompt.system}] if prompt.system.strip() else []
         messages = self._messages(prompt)
         if settings.cache:
-            marker = {"type": "ephemeral", "ttl": "1h"} if settings.long_cache else {"type": "ephemeral"}
+            lasting = settings.long_cache or prompt.pauses_between(300, 3600)
+            marker = {"type": "ephemeral", "ttl": "1h"} if lasting else {"type": "ephemeral"}
             # Roles alternate, so the previous request ended two messages before this one. It needs its own
             # breakpoint because each looks back only 20 blocks, and a round of tool calls can add more.
             for blocks in filter(None, [system, *(message["content"] for message in messages[:-4:-2])]):
                 blocks[-1] = blocks[-1] | {"cache_control": marker}
+        if prompt.tail.strip():
+            messages[-1]["content"].append({"type": "text", "text": f"\n\n{prompt.tail}"})
         return {
             "model": settings.model,
             "system": system or None,
             "messages": messages,
             "tools": [_tool(tool) for tool in prompt.tools] or None,
             "stream": True,
-            "max_tokens": settings.output_tokens,
+            "max_tokens": self.output_tokens(prompt),
             "output_config": {"effort": settings.effort} if settings.effort else None,
             "thinking": {"type": "adaptive", "display": "summarized"} if settings.reasoning_summary else None,
         }
@@ -145,12 +148,21 @@ def _blocks(turn: Turn) -> list[Json]:
     if turn.role == "tool":
         result: Json = {"type": "tool_result", "tool_use_id": turn.answers}
         return [result | {"content": turn.text} if turn.text.strip() else result]
-    blocks: list[Json] = [{"type": "text", "text": turn.text}] if turn.text.strip() else []
+    blocks = [_image(image) for image in turn.images] if turn.role == "user" else []
+    if turn.text.strip():
+        blocks.append({"type": "text", "text": turn.text})
     for call in turn.tool_calls:
         blocks.append(
             {"type": "tool_use", "id": call.id, "name": call.name, "input": _arguments(call.arguments)}
         )
     return blocks
+
+
+def _image(image: Image) -> Json:
+    return {
+        "type": "image",
+        "source": {"type": "base64", "media_type": image.media_type, "data": image.encoded},
+    }
 
 
 def _arguments(written: str) -> Json:

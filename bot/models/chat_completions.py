@@ -78,30 +78,35 @@ class ChatCompletions(StreamingModel):
         settings = self.settings
         messages = [{"role": "system", "content": prompt.system}] if prompt.system.strip() else []
         messages += [self._message(turn, bool(prompt.tools)) for turn in prompt.turns]
+        if prompt.tail.strip():
+            _append_tail(messages, prompt.tail)
         return {
             "model": settings.model,
             "messages": messages,
             "tools": [_tool(tool) for tool in prompt.tools] or None,
             "stream": True,
             "stream_options": {"include_usage": True},
-            "max_tokens": self._max_tokens(),
+            "max_tokens": self._max_tokens(prompt),
             "temperature": settings.temperature,
             "top_p": settings.top_p,
             "reasoning_effort": settings.effort,
         }
 
-    def _max_tokens(self) -> int | None:
+    def _max_tokens(self, prompt: Prompt) -> int | None:
         settings = self.settings
         if "max_completion_tokens" in settings.extra_body:
             return None
         # Many servers count the cap against the window, so a guess could overflow a small one by itself.
         if settings.provider == "custom" and not (settings.max_output_tokens or settings.context_window):
-            return None
-        return settings.output_tokens
+            return prompt.max_output_tokens
+        return self.output_tokens(prompt)
 
     def _message(self, turn: Turn, with_tools: bool) -> Json:
         message: Json = {"role": turn.role, "content": turn.text}
-        if turn.role == "tool":
+        if turn.role == "user" and turn.images:
+            parts: list[Json] = [{"type": "image_url", "image_url": {"url": i.url}} for i in turn.images]
+            message["content"] = [*parts, {"type": "text", "text": turn.text}]
+        elif turn.role == "tool":
             message["tool_call_id"] = turn.answers
         elif turn.role == "assistant" and (with_tools or turn.tool_calls):
             if turn.tool_calls:
@@ -111,6 +116,17 @@ class ChatCompletions(StreamingModel):
             for fields in self.native_items(turn) or ():
                 message |= fields
         return message
+
+
+def _append_tail(messages: list[Json], tail: str) -> None:
+    # Many chat templates refuse two user messages in a row.
+    last = messages[-1]
+    if last["role"] != "user":
+        messages.append({"role": "user", "content": tail})
+    elif isinstance(last["content"], str):
+        last["content"] += f"\n\n{tail}"
+    else:
+        last["content"][-1]["text"] += f"\n\n{tail}"
 
 
 def _tool(tool: Tool) -> Json:

@@ -16,8 +16,6 @@ from bot.models.failures import Cause, Failure
 from bot.models.providers import Endpoint
 from bot.models.text import storable
 
-# The SDKs' transport translates only some of aiohttp's errors.
-NETWORK_ERRORS: Final = (httpx2.HTTPError, aiohttp.ClientError, OSError)
 DRAIN_SECONDS: Final = 5
 
 
@@ -25,6 +23,8 @@ class Connection:
     def __init__(self, sdk: ModuleType, endpoint: Endpoint) -> None:
         """`sdk` is `anthropic` or `openai`, whose clients are alike in all that is used here."""
         self._sdk = sdk
+        # Each layer translates only some of the errors of the one below, and the SDKs differ in which.
+        self.network_errors = (sdk.APIConnectionError, httpx2.HTTPError, aiohttp.ClientError, OSError)
         self._draining: dict[asyncio.Task[None], httpx2.Response] = {}
         # Its line for every request costs time and holds the server's address.
         logging.getLogger("httpx2").setLevel(logging.WARNING)
@@ -59,13 +59,13 @@ class Connection:
         except self._sdk.APIStatusError as error:
             retry_after = error.response.headers.get("retry-after")
             raise Failure.reported(error.body, error.status_code, retry_after) from None
-        except (self._sdk.APIConnectionError, *NETWORK_ERRORS):
+        except self.network_errors:
             raise Failure(Cause.UNREACHABLE) from None
         return response
 
     def drain(self, response: httpx2.Response, chunks: AsyncIterator[bytes]) -> None:
         """Read the rest in the background, since a connection with unread bytes is not reused."""
-        task = asyncio.create_task(_read_to_end(response, chunks))
+        task = asyncio.create_task(self._read_to_end(response, chunks))
         self._draining[task] = response
         task.add_done_callback(self._draining.pop)
 
@@ -76,22 +76,21 @@ class Connection:
         await asyncio.gather(*self._draining, return_exceptions=True)
         await self._client.close()
 
+    async def _read_to_end(self, response: httpx2.Response, chunks: AsyncIterator[bytes]) -> None:
+        try:
+            with suppress(*self.network_errors):
+                async with asyncio.timeout(DRAIN_SECONDS):
+                    async for _ in chunks:
+                        pass
+        finally:
+            await response.aclose()
+
 
 def body_chunks(response: httpx2.Response) -> AsyncIterator[bytes]:
     """Iterate over the body, past httpx's decoding layer unless the server compressed it anyway."""
     if "content-encoding" in response.headers or not isinstance(response.stream, httpx2.AsyncByteStream):
         return response.aiter_bytes()
     return aiter(response.stream)
-
-
-async def _read_to_end(response: httpx2.Response, chunks: AsyncIterator[bytes]) -> None:
-    try:
-        with suppress(*NETWORK_ERRORS):
-            async with asyncio.timeout(DRAIN_SECONDS):
-                async for _ in chunks:
-                    pass
-    finally:
-        await response.aclose()
 
 
 def _encode(body: dict[str, Any]) -> bytes:

@@ -1,5 +1,6 @@
 """The one streaming interface that every model back end meets."""
 
+import base64
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from enum import StrEnum
@@ -35,6 +36,14 @@ class Image:
     media_type: str
     data: bytes
 
+    @property
+    def encoded(self) -> str:
+        return base64.b64encode(self.data).decode()
+
+    @property
+    def url(self) -> str:
+        return f"data:{self.media_type};base64,{self.encoded}"
+
 
 @dataclass(frozen=True, slots=True)
 class Turn:
@@ -59,10 +68,14 @@ class Prompt:
     """The same for all branches of one story."""
     tail: str = ""
     """Ends the last turn, behind the last cache breakpoint. The next request will not hold it."""
-    slow_paced: bool = False
-    """The next request may be long in coming, so a longer cache lifetime pays."""
+    pauses: Sequence[int] = ()
+    """The seconds between this story's latest requests, which decide how long a cache should live."""
     max_output_tokens: int | None = None
     """Lowers the model's own cap, to fit a small window."""
+
+    def pauses_between(self, short: int, long: int) -> bool:
+        """Whether a cache that lives `long` seconds would have survived where a `short` one expired."""
+        return any(short < pause <= long for pause in self.pauses)
 
 
 @dataclass(frozen=True, slots=True)
@@ -104,9 +117,6 @@ class ModelError(Exception):
 
 class ContextOverflowError(ModelError):
     """The prompt does not fit the model's window."""
-
-    window: int | None = None
-    """The window's size, if the provider said."""
 
     def __init__(self, message: str, window: int | None = None) -> None:
         super().__init__(message)

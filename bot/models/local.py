@@ -6,7 +6,7 @@ import secrets
 import sys
 from asyncio.subprocess import DEVNULL, PIPE, Process
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any, Final, Self
@@ -55,13 +55,22 @@ class LocalModel:
         return model
 
     async def stream(self, prompt: Prompt, reply: Reply) -> None:
+        if any(turn.images for turn in prompt.turns):
+            # The server has no vision model, and would refuse every request while a picture is in the story.
+            prompt = replace(prompt, turns=[replace(turn, images=()) for turn in prompt.turns])
         try:
             chat = await self._chat()
+            try:
+                await chat.stream(prompt, reply)
+            except ModelError:
+                # A server that died under this request gets one fresh start.
+                if reply.text or (restarted := await self._chat()) is chat:
+                    raise
+                await restarted.stream(prompt, reply)
         except SetupError:
             raise ModelError(
                 "The local model stopped and will not start; restart the bot to see why."
             ) from None
-        await chat.stream(prompt, reply)
 
     async def close(self) -> None:
         if running := self._running:

@@ -15,12 +15,15 @@ from typing import Any
 def fetch(repository: str, revision: str, weights: str) -> dict[str, Any]:
     os.environ.setdefault("HF_HUB_VERBOSITY", "error")
     import httpx2
-    from huggingface_hub import hf_hub_download
+    from huggingface_hub import get_hf_file_metadata, hf_hub_download, hf_hub_url, try_to_load_from_cache
     from huggingface_hub.utils import disable_progress_bars  # type: ignore[attr-defined]
 
     from bot.models.local_convert import SETTINGS_FILES, WEIGHTS_FILE, convert
 
     try:
+        if not try_to_load_from_cache(repository, WEIGHTS_FILE, revision=revision):
+            # A download retries in silence for half a minute before it admits to being offline.
+            get_hf_file_metadata(hf_hub_url(repository, WEIGHTS_FILE, revision=revision), timeout=30)
         with disable_progress_bars():
             for name in SETTINGS_FILES:
                 hf_hub_download(repository, name, revision=revision)

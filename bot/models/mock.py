@@ -27,7 +27,8 @@ class MockModel:
     async def stream(self, prompt: Prompt, reply: Reply) -> None:
         number = next(self._numbers)
         text = f"Mock reply {number}, not from a real model. {SCENES[(number - 1) % len(SCENES)]}"
-        words, cap = re.findall(r"\s*\S+", text), self._settings.output_tokens
+        words = re.findall(r"\s*\S+", text)
+        cap = min(self._settings.output_tokens, prompt.max_output_tokens or len(words))
         read = (len(prompt.system) + sum(len(turn.text) for turn in prompt.turns)) // 4 + 1
         writer = ReplyWriter(reply)
         for count, word in enumerate(words[:cap], 1):

@@ -1,6 +1,8 @@
 """OpenAI's Responses API, used without state: nothing is stored, and each request holds the whole story."""
 
 import hashlib
+import itertools
+import re
 from typing import Final
 
 import openai
@@ -13,6 +15,9 @@ from bot.models.text import ReplyWriter
 REASONING_DELTAS: Final = frozenset(
     {"response.reasoning_summary_text.delta", "response.reasoning_text.delta"}
 )
+
+# Models before gpt-5.6 cache any prefix, free of charge, and know no breakpoints or cache options.
+OLDER_MODELS: Final = re.compile(r"gpt-4|gpt-5(\.[0-5])?(-|$)|o\d")
 
 
 class ResponsesDecoder(Decoder):
@@ -80,34 +85,54 @@ class OpenAIResponses(StreamingModel):
         return {
             "model": settings.model,
             "instructions": prompt.system if prompt.system.strip() else None,
-            "input": [item for turn in prompt.turns for item in self.native_items(turn) or _items(turn)],
+            "input": self._input(prompt),
             "tools": [_tool(tool) for tool in prompt.tools] or None,
             "include": ["reasoning.encrypted_content"] if prompt.tools else None,
             "stream": True,
             "store": False,
-            "max_output_tokens": settings.output_tokens,
+            "max_output_tokens": self.output_tokens(prompt),
             "temperature": settings.temperature,
             "top_p": settings.top_p,
             "reasoning": {key: value for key, value in reasoning.items() if value} or None,
-            **self._cache_fields(prompt.cache_key),
+            **self._cache_fields(prompt),
         }
 
-    def _cache_fields(self, key: str) -> Json:
-        if not self.settings.cache:
-            # Caching is on unless breakpoints are explicit and there are none.
-            return {"prompt_cache_options": {"mode": "explicit"}}
-        return {
+    def _input(self, prompt: Prompt) -> list[Json]:
+        items = [item for turn in prompt.turns for item in self.native_items(turn) or _items(turn)]
+        if self.settings.cache and not OLDER_MODELS.match(self.settings.model):
+            # The implicit breakpoint falls after the tail, where the next request will differ. So mark
+            # where this request's history ends, and where the previous one's did.
+            from_users = (item for item in reversed(items) if item.get("role") == "user")
+            for message in itertools.islice(from_users, 2):
+                message["content"][-1]["prompt_cache_breakpoint"] = {"mode": "explicit"}
+        if prompt.tail.strip():
+            if items[-1].get("role") != "user":
+                items.append({"type": "message", "role": "user", "content": []})
+            items[-1]["content"].append({"type": "input_text", "text": f"\n\n{prompt.tail}"})
+        return items
+
+    def _cache_fields(self, prompt: Prompt) -> Json:
+        settings, key, fields = self.settings, prompt.cache_key, dict[str, object]()
+        if settings.cache and key:
             # Hashed, so that it fits the length limit and tells the provider nothing.
-            "prompt_cache_key": hashlib.sha256(key.encode(errors="replace")).hexdigest()[:32]
-            if key
-            else None,
-            "prompt_cache_options": {"ttl": "12h"} if self.settings.long_cache else None,
-        }
+            fields["prompt_cache_key"] = hashlib.sha256(key.encode(errors="replace")).hexdigest()[:32]
+        if OLDER_MODELS.match(settings.model):
+            return fields
+        if not settings.cache:
+            # Caching is on unless breakpoints are explicit and there are none.
+            fields["prompt_cache_options"] = {"mode": "explicit"}
+        elif settings.long_cache or prompt.pauses_between(1800, 43_200):
+            fields["prompt_cache_options"] = {"ttl": "12h"}
+        return fields
 
 
 def _items(turn: Turn) -> list[Json]:
     if turn.role == "tool":
         return [{"type": "function_call_output", "call_id": turn.answers, "output": turn.text}]
+    if turn.role == "user":
+        parts = [{"type": "input_image", "image_url": image.url, "detail": "auto"} for image in turn.images]
+        parts.append({"type": "input_text", "text": turn.text})
+        return [{"type": "message", "role": "user", "content": parts}]
     items = [{"type": "message", "role": turn.role, "content": turn.text}] if turn.text else []
     for call in turn.tool_calls:
         items.append(

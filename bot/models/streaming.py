@@ -12,7 +12,7 @@ from typing import Any, Final
 
 import orjson
 
-from bot.models.connection import NETWORK_ERRORS, Connection, body_chunks
+from bot.models.connection import Connection, body_chunks
 from bot.models.failures import Cause, Failure
 from bot.models.interface import Ending, Native, Prompt, Reply, ToolCall, Turn
 from bot.models.providers import Endpoint
@@ -68,6 +68,10 @@ class StreamingModel(ABC):
 
     def native_items(self, turn: Turn) -> list[Json] | None:
         return turn.native.items if turn.native and turn.native.source == self._source else None
+
+    def output_tokens(self, prompt: Prompt) -> int:
+        own = self.settings.output_tokens
+        return min(own, prompt.max_output_tokens or own)
 
     async def warm_up(self) -> None:
         await self._connection.warm_up()
@@ -125,7 +129,7 @@ class StreamingModel(ABC):
         chunks, complete = body_chunks(response), False
         try:
             complete = await _read_events(chunks, decoder, watchdog)
-        except NETWORK_ERRORS:
+        except self._connection.network_errors:
             pass  # Judged below, like any other early end.
         finally:
             if complete:
