@@ -81,4 +81,4 @@ async def _target(scene: Scene, request: Request, command: Command, message_id: 
     stoppable = command.name == "stop_one" and message_id in scene.room.generations
     if message and (stoppable or message.topic_id == scene.session.topic_id):
         return message
-    raise Refusal("That belongs to an earlier story or topic. /sessions and /topics lead back to it.")
+    raise Refusal("That is not part of this channel's current story. See /sessions and /topics.")
