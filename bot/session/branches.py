@@ -98,7 +98,7 @@ async def switch(scene: Scene, run: Run) -> None:
     if any(step.deleted_at for step in way):
         raise Refusal("That branch was deleted.")
     current = await _chosen_beside(scene, way[0])
-    head = await scene.tree.head(current or way[0])
+    head = await _first_message(scene, current, way[0])
     await rights.require(scene, Action.SWITCH_BRANCH, head)
     if current:
         await rights.require_displacing(scene, current.start - 1, head)
@@ -126,10 +126,10 @@ async def delete_branch(scene: Scene, run: Run) -> None:
     """/undo brings it back."""
     if not run.on_path:
         raise Refusal("The story is not on that branch. Switch to it before deleting it.")
-    head = await scene.tree.head(run)
+    heir = heir_of(run, await scene.tree.children(run.parent_id))
+    head = await _first_message(scene, run, heir)
     await rights.require(scene, Action.DELETE_BRANCH, head)
     await rights.require_displacing(scene, run.start - 1, head)
-    heir = heir_of(run, await scene.tree.children(run.parent_id))
     if heir is None:
         raise Refusal("That is the only take there. Use /delete or /undo instead.")
     await give_way(scene, run, heir)
@@ -146,6 +146,14 @@ def heir_of(run: Run, takes: list[Run]) -> Run | None:
 async def give_way(scene: Scene, run: Run, heir: Run) -> None:
     scene.tree.discard(run)
     await _turn_onto(scene, [heir], run, erasing=True)
+
+
+async def _first_message(scene: Scene, *takes: Run | None) -> Message | None:
+    """What says whose turn a fork is in. The take on the path may have been emptied."""
+    for take in takes:
+        if take and (head := await scene.tree.head(take)):
+            return head
+    return None
 
 
 async def _chosen_beside(scene: Scene, run: Run) -> Run | None:

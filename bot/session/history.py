@@ -2,7 +2,7 @@
 
 import time
 
-from bot.context import recall, tokens
+from bot.context import indexing, tokens
 from bot.delivery.excerpts import plain_excerpt
 from bot.errors import Refusal
 from bot.session import branches, replies, rights, rules, screen
@@ -30,7 +30,7 @@ async def add_version(scene: Scene, old: Message, text: str) -> Message:
     version = spoken_by(scene.person, text, old.attachments)._replace(author_name=old.author_name)
     tree = scene.tree_of(old.topic_id)
     version = await tree.add_take(old, version, selected=False)
-    await recall.index(tree, [version])
+    await indexing.index(tree, [version])
     return version
 
 
@@ -153,6 +153,7 @@ async def restore(scene: Scene, deletion: Deletion) -> bool:
     if message:
         restored = messages.change(scene.db, message, deleted_at=None)
         await text_changed(scene, message, restored)
+        _retitle(scene, message._replace(text=""), message.text)
     if run:
         tree.change(run.id, deleted_at=None)
         await branches.switch(scene, run)
