@@ -85,21 +85,25 @@ class Stage:
         self.platform, self.backends, self.place = platform or ListPlatform(), backends, HALL
 
     async def __aenter__(self):
-        config = Config.model_validate(self.tables)
-        self._stack = stack = contextlib.AsyncExitStack()
-        self.database = await stack.enter_async_context(contextlib.aclosing(await Database.open(self.url)))
-        backends = self.backends or await stack.enter_async_context(open_backends(config.models))
-        self.hub = await stack.enter_async_context(Hub.open(config, self.database, backends))
-        await self.hub.attach(self.platform)
+        self.database = await Database.open(self.url)
+        await self._start()
         return self
 
     async def __aexit__(self, *_):
         await self._stack.aclose()
+        await self.database.aclose()
+
+    async def _start(self):
+        config = Config.model_validate(self.tables)
+        self._stack = stack = contextlib.AsyncExitStack()
+        backends = self.backends or await stack.enter_async_context(open_backends(config.models))
+        self.hub = await stack.enter_async_context(Hub.open(config, self.database, backends))
+        await self.hub.attach(self.platform)
 
     async def crash(self):
         """Drop everything that is running, and start again on the same database."""
-        await self.__aexit__()
-        await self.__aenter__()
+        await self._stack.aclose()
+        await self._start()
 
     async def quiet(self):
         async with asyncio.timeout(30):
