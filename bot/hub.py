@@ -49,13 +49,14 @@ class Hub:
             yield cls(core)
         finally:
             core.closing = True
+            # First, or what a cancelled task says last could be posted with no time to record it.
+            for board in core.boards.values():
+                await board.close()
             while tasks := chores.union(*(room.tasks for room in list(core.rooms.values()))):
                 for task in tasks:
                     task.cancel()
                 await asyncio.wait(tasks)
                 chores = set()
-            for board in core.boards.values():
-                await board.close()
 
     async def wind_down(self) -> None:
         """End what is running and deliver it, while the platforms can still send. Posts are still stored."""

@@ -28,7 +28,7 @@ class Board:
     def __init__(self, platform: Platform, database: Database) -> None:
         overall = platform.abilities.overall
         self.platform = platform
-        self.recovering = False
+        self.recovering = self._closed = False
         self._outlet = Outlet(platform, database, Meter(overall) if overall else None)
         self._lanes: dict[str, tuple[Lane, asyncio.Task[None]]] = {}
 
@@ -43,6 +43,8 @@ class Board:
         new: bool = False,
     ) -> Callable[[], None]:
         """Returns what to call whenever `text` has more to give."""
+        if self._closed:
+            return lambda: None  # It stays owed, for the next start.
         lane = self._lane(place)
         fresh = Job(place, slot, version, view, text, [] if new else None, self.recovering)
         job = lane.jobs.setdefault(slot.id, fresh)
@@ -75,6 +77,7 @@ class Board:
         return [job.done for job in jobs if channel in (None, job.place.channel)]
 
     async def close(self) -> None:
+        self._closed = True
         tasks = [task for _, task in self._lanes.values()]
         for task in tasks:
             task.cancel()

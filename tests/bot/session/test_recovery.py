@@ -58,5 +58,6 @@ async def test_a_crash_during_a_compaction_frees_the_lock(play):
     play.model.holding = True
     await play.command("Mira", "/compact")
     await crash_once_saved(play, "Reply 1.")
+    assert len([post for post in play.posts if "not compacted" in post.text]) <= 1
     assert await play.command("Mira", "/below") is None
     assert play.model.last.turns == ["Mira: We enter."]
