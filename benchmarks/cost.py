@@ -76,9 +76,7 @@ async def play(provider, minutes_apart):
                 for turn in range(TURNS):
                     model.now += 60 * minutes_apart
                     await stage.say(("Mira", "Tobin", "Sol")[turn % 3], f"Move{turn}x {prose(32, turn)}")
-                failed = TURNS - sum(
-                    post.text.startswith("Told") and not post.view.note for post in stage.posts
-                )
+                failed = TURNS - sum(p.text.startswith("Told") and not p.view.note for p in stage.posts)
     seen = [call.text.count(": Move") - 1 for call in model.replies]
     print(
         f"{provider:<10}{minutes_apart:>8g}{failed:>8}{model.billed:>10,.0f}{model.billed / model.sent:>8.1%}"

@@ -24,9 +24,16 @@ class Watched(ListPlatform):
     finished = asyncio.Event()
 
     async def post(self, place, view, key):
+        self._watch(view)
+        return await super().post(place, view, key)
+
+    async def revise(self, place, post, view):
+        self._watch(view)
+        await super().revise(place, post, view)
+
+    def _watch(self, view):
         if view.text and not view.streaming:
             self.finished.set()
-        return await super().post(place, view, key)
 
 
 class Story:
@@ -38,16 +45,22 @@ class Story:
         """Straight into the tree, with a replaced take every 25 turns."""
         stage, mira = self.stage, person("Mira")
         await stage.say("Mira", "We begin.")
-        for turn in range(count // 2):
+        for stretch in range(count // 50):
             async with writing(stage.hub._core, stage.place, mira) as scene:
-                prompt = await scene.tree.append(spoken_by(mira, f"Clue{turn}x {self.language.prose(24)}"))
-                reply = await scene.tree.append(self._reply(mira))
-                if turn % 25 == 24:
-                    reply = await scene.tree.add_take(reply, self._reply(mira))
-                for message, kept in ((prompt, self.prompts), *[(reply, self.forked)] * (turn % 25 == 24)):
-                    kept.append(next(stage.platform.ids))
-                    posts.add(scene.db, Post(stage.place.space, kept[-1], stage.place.channel, message.id))
+                for turn in range(stretch * 25, stretch * 25 + 25):
+                    prompt = spoken_by(mira, f"Clue{turn}x {self.language.prose(24)}")
+                    self.prompts.append(self._post(scene, await scene.tree.append(prompt)))
+                    reply = await scene.tree.append(self._reply(mira))
+                self.forked.append(self._post(scene, await scene.tree.add_take(reply, self._reply(mira))))
+        began, before = time.perf_counter(), self.model.summaries
         await self.turn()
+        seconds, calls = time.perf_counter() - began, self.model.summaries - before
+        print(f"Summarising and indexing {count:,} messages at once took {seconds:.1f} s and {calls} calls.")
+
+    def _post(self, scene, message):
+        post = Post(scene.place.space, next(self.stage.platform.ids), scene.place.channel, message.id)
+        posts.add(scene.db, post)
+        return post.id
 
     def _reply(self, asker):
         return blank_reply(asker)._replace(text=self.language.prose(40), tokens=84, status="done")
@@ -58,9 +71,9 @@ class Story:
         stage.platform.finished = shown
         began = time.perf_counter()
         await stage.say("Mira", f"What of Clue7x? {self.language.prose(24)}", wait=False)
-        await shown.wait()
+        await asyncio.wait_for(shown.wait(), 120)
         seconds = time.perf_counter() - began
-        await stage.quiet()
+        await stage.hub.idle(stage.place)
         return seconds, len(self.model.prompt), "[Recalled" in self.model.prompt
 
     async def steady(self, _):

@@ -140,6 +140,8 @@ class Summary(NamedTuple):
     topic_id: int
     first: int
     last: int
+    end_id: int
+    """The last message of the stretch, which tells its path from others with the same positions."""
     level: int
     children: list[int]
     text: str = ""

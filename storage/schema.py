@@ -169,6 +169,7 @@ summaries = Table(
     _required("topic_id", _Id),
     _required("first", BigInteger),
     _required("last", BigInteger),
+    _required("end_id", _Id),
     _required("level", Integer),
     _required("state", Text),
     Column("anchor_id", _Id),

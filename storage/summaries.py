@@ -6,7 +6,7 @@ from typing import Any
 from sqlalchemy import bindparam, func, or_, select
 
 from storage.database import Db
-from storage.records import Summary
+from storage.records import Message, Summary
 from storage.schema import columns, messages, runs, summaries
 
 _SUMMARY = columns(summaries, Summary)
@@ -18,7 +18,19 @@ _APPLYING = (
     .order_by(summaries.c.last.desc(), summaries.c.id.desc())
     .limit(2)
 )
-_STALE = summaries.update().values(state="stale", text="")
+
+_below = select(messages.c.run_id.label("id")).where(messages.c.id == bindparam("message"))
+_runs_below = _below.cte("below", recursive=True, nesting=True)
+_runs_below = _runs_below.union_all(select(runs.c.id).join(_runs_below, runs.c.parent_id == _runs_below.c.id))
+_end_run = select(messages.c.run_id).where(messages.c.id == summaries.c.end_id).scalar_subquery()
+_SPOIL_LATER = (
+    summaries.update()
+    .where(summaries.c.topic_id == bindparam("topic"), summaries.c.last >= bindparam("position"))
+    .where(_end_run.in_(select(_runs_below.c.id)))
+    .values(state="stale", text="")
+)
+_COVERS = summaries.c.first <= bindparam("position")
+_SPOIL = _SPOIL_LATER.where(_COVERS)
 
 
 async def applying(db: Db, topic_id: int, before: int) -> tuple[Summary | None, Summary | None]:
@@ -55,8 +67,15 @@ def drop_anchored(db: Db, topic_id: int, message_ids: Collection[int | None]) ->
     )
 
 
-def spoil(db: Db, topic_id: int, position: int, words: Collection[str] = ()) -> None:
-    """Blank the summaries that cover a position, and later ones that repeat any of `words`."""
+def move_ends(db: Db, topic_id: int, old_ids: Collection[int], new_id: int) -> None:
+    """For messages that leave the middle of a path: what ended at one of them now ends at `new_id`."""
+    ending = summaries.update().where(summaries.c.topic_id == topic_id)
+    db.write(ending.where(summaries.c.end_id.in_(old_ids)).values(end_id=new_id))
+    db.write(ending.where(summaries.c.anchor_id.in_(old_ids)).values(anchor_id=new_id))
+
+
+def spoil(db: Db, message: Message, words: Collection[str] = ()) -> None:
+    """Blank the summaries that cover a message, and later ones on its paths that repeat any of `words`."""
+    where = {"topic": message.topic_id, "message": message.id, "position": message.position}
     repeats = [func.lower(summaries.c.text).contains(word, autoescape=True) for word in words]
-    later = (summaries.c.topic_id == topic_id) & (summaries.c.last >= position)
-    db.write(_STALE.where(later, or_(summaries.c.first <= position, *repeats)))
+    db.write(_SPOIL_LATER.where(or_(_COVERS, *repeats)) if words else _SPOIL, where)

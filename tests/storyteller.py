@@ -4,13 +4,11 @@ import random
 
 from tests.emulators.models import ModelEmulator, Script
 
-_WORDS = (
-    ["ash", "bell", "crow", "dusk", "elm", "fen", "gale", "hearth", "ice", "jade", "kiln", "loam", "moor", "net", "oar", "pine", "quay", "reed", "salt", "tide"]
-)
+_WORDS = "ash bell crow dusk elm fen gale hearth ice kiln loam moor net oar pine quay reed tide"
 
 
 def prose(words, seed):
-    chosen = random.Random(seed).choices(_WORDS, k=words)
+    chosen = random.Random(seed).choices(_WORDS.split(), k=words)
     return " ".join(word + "." * (index % 10 == 9) for index, word in enumerate(chosen))
 
 

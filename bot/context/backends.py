@@ -19,7 +19,11 @@ async def open_backends(configured: Mapping[str, ModelSettings]) -> AsyncIterato
         for name, settings in (configured or {"main": default_model()}).items():
             model = await open_model(name, settings)
             stack.push_async_callback(model.close)
-            window = settings.context_window or listed_window(settings.provider, settings.model)
+            window = (
+                settings.context_window
+                or await model.window()
+                or listed_window(settings.provider, settings.model)
+            )
             backends[name] = Backend(name, settings, model, window or _UNKNOWN_WINDOW, settings.output_tokens)
         at_openai = any(
             b.settings.provider == "openai" and not b.settings.base_url for b in backends.values()

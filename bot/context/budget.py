@@ -57,7 +57,6 @@ class Backend:
     model: Model
     window: int
     most_output: int
-    sees: bool = False
 
     @property
     def output(self) -> int:

@@ -27,7 +27,7 @@ async def recall(
     stress = _stress(asking[-_ASKING_CHARACTERS:])
     total, counts = await search.counts(tree.db, tree.topic_id, stress)
     weights = {term: stress[term] * math.log(1 + total / count) for term, count in counts.items()}
-    if not (rare := _rare(weights, counts, total)):
+    if not (rare := _rare(stress, weights, counts, total)):
         return ""
     matched: defaultdict[int, set[str]] = defaultdict(set)
     for term, passage_id in await search.postings(tree.db, tree.topic_id, rare, upto, shown):
@@ -46,6 +46,7 @@ async def recall(
     }
     ranked = _best({key: set().union(*(words for _, words in gist)) for key, gist in gists.items()}, weights)
 
+    size = min(size, 64 + 6 * total)  # Or a short story would come back whole.
     # First the sentence that matched, from as many as fit; then, for the best, what stands around it.
     speakers = {passage.id: passage.source or name or "Narrator" for passage, name in found}
     lines: dict[int, str] = {}
@@ -73,11 +74,14 @@ def _stress(asking: str) -> dict[str, float]:
     return stress
 
 
-def _rare(weights: Mapping[str, float], counts: Mapping[str, int], total: int) -> list[str]:
+def _rare(
+    stress: Mapping[str, float], weights: Mapping[str, float], counts: Mapping[str, int], total: int
+) -> list[str]:
     """Recall on common words would fire every turn, and its tokens are never cached."""
-    rare, room = [], _MOST_POSTINGS
+    few = max(3, min(8, total // 6), total // 50)
+    rare, room = list[str](), _MOST_POSTINGS
     for term in sorted(weights, key=lambda term: (-weights[term], term)):
-        if len(rare) < _TERMS and counts[term] <= min(room, max(8, total // 50)):
+        if len(rare) < _TERMS and counts[term] <= min(room, few * stress[term]):
             rare.append(term)
             room -= counts[term]
     return rare

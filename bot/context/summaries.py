@@ -26,14 +26,14 @@ async def plan(tree: Tree, budget: Budget, live: Summary | None, through: Messag
     new: list[Summary] = []
     after = live.last if live else 0
     while stretch := await _next_stretch(tree, budget, after, through.position):
-        leaf = Summary(new_id(), tree.topic_id, after + 1, stretch[-1].position, 0, [])
+        leaf = Summary(new_id(), tree.topic_id, after + 1, stretch[-1].position, stretch[-1].id, 0, [])
         new.append(leaf._replace(text=digest_of(stretch, budget.summary_part), state="mechanical"))
         forest.append(new[-1])
         while len(forest) >= _FAN_IN and len({part.level for part in forest[-_FAN_IN:]}) == 1:
             new.append(_over(forest[-_FAN_IN:], budget))
             forest[-_FAN_IN:] = new[-1:]
         after = leaf.last
-    root = Summary(new_id(), tree.topic_id, 0, through.position, 0, [part.id for part in forest])
+    root = Summary(new_id(), tree.topic_id, 0, through.position, through.id, 0, [part.id for part in forest])
     root = compose(root._replace(anchor_id=through.id), forest, budget)
     summaries.drop_prepared(tree.db, tree.topic_id)
     summaries.add(tree.db, [*new, root])
@@ -78,7 +78,9 @@ async def stretch_of(tree: Tree, leaf: Summary) -> list[Message]:
 
 def rewrite(tree: Tree, root: Summary, text: str) -> None:
     """Put a person's own text in place of the story so far. Later summaries build on it."""
-    own = Summary(new_id(), tree.topic_id, 0, root.last, _NEVER_MERGED, root.children, text, "edited")
+    own = root._replace(
+        id=new_id(), level=_NEVER_MERGED, text=text, state="edited", anchor_id=None, live=False
+    )
     summaries.add(tree.db, [own])
     summaries.change(tree.db, root, text=text, state="written", children=[own.id])
     summaries.drop_prepared(tree.db, tree.topic_id)
@@ -86,7 +88,9 @@ def rewrite(tree: Tree, root: Summary, text: str) -> None:
 
 def carry_over(tree: Tree, source: Summary, anchor: Message) -> None:
     """Start a copied path from the summary of its original."""
-    part = Summary(new_id(), tree.topic_id, 0, anchor.position, _NEVER_MERGED, [], source.text, "written")
+    part = Summary(
+        new_id(), tree.topic_id, 0, anchor.position, anchor.id, _NEVER_MERGED, [], source.text, "written"
+    )
     summaries.add(
         tree.db, [part, part._replace(id=new_id(), children=[part.id], anchor_id=anchor.id, live=True)]
     )
@@ -107,5 +111,7 @@ async def _next_stretch(tree: Tree, budget: Budget, after: int, upto: int) -> li
 
 def _over(parts: Sequence[Summary], budget: Budget) -> Summary:
     first, last = parts[0], parts[-1]
-    merged = Summary(new_id(), first.topic_id, first.first, last.last, first.level + 1, [p.id for p in parts])
+    merged = Summary(
+        new_id(), first.topic_id, first.first, last.last, last.end_id, first.level + 1, [p.id for p in parts]
+    )
     return compose(merged, parts, budget)

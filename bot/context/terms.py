@@ -116,8 +116,13 @@ def _stem(word: str) -> str:
     if not word.isalpha():
         return word
     # A stemmer is cheap to make and unsafe to share between threads.
-    stem: str = Stemmer("russian" if _CYRILLIC.match(word) else "english", 0).stemWord(word)
-    return stem
+    if not _CYRILLIC.match(word):
+        return str(Stemmer("english", 0).stemWord(word))
+    # Repeated, as a noun like "кинжал" loses what looks like a verb's ending, and its other cases do not.
+    stemmer = Stemmer("russian", 0)
+    while (stem := stemmer.stemWord(word)) != word:
+        word = stem
+    return word
 
 
 def passages(text: str, size: int = 320) -> list[str]:

@@ -2,13 +2,14 @@
 
 from dataclasses import replace
 from typing import Final
+from urllib.parse import quote
 
 import anthropic
 import orjson
 
 from bot.models.failures import Cause, Failure
 from bot.models.interface import Ending, Image, Prompt, Reply, Tool, ToolCall, Turn, Usage
-from bot.models.streaming import Decoder, Json, StreamingModel
+from bot.models.streaming import Decoder, Json, StreamingModel, size_in
 from bot.models.text import ReplyWriter
 
 ENDINGS: Final = {
@@ -120,6 +121,10 @@ class AnthropicMessages(StreamingModel):
             "output_config": {"effort": settings.effort} if settings.effort else None,
             "thinking": {"type": "adaptive", "display": "summarized"} if settings.reasoning_summary else None,
         }
+
+    async def window(self) -> int | None:
+        described = await self._connection.look_up(f"/v1/models/{quote(self.settings.model, safe='')}")
+        return size_in(described, "max_input_tokens")
 
     def amend(self, prompt: Prompt, failure: Failure) -> Prompt | None:
         stale = "bound to a different conversation" in failure.detail

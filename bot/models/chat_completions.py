@@ -6,7 +6,7 @@ import openai
 
 from bot.models.failures import Cause, Failure
 from bot.models.interface import Ending, Prompt, Reply, Tool, ToolCall, Turn, Usage
-from bot.models.streaming import Decoder, Json, StreamingModel
+from bot.models.streaming import Decoder, Json, StreamingModel, size_in
 from bot.models.text import ReplyWriter
 
 ENDINGS: Final = {"length": Ending.LENGTH, "content_filter": Ending.REFUSED}
@@ -91,6 +91,17 @@ class ChatCompletions(StreamingModel):
             "top_p": settings.top_p,
             "reasoning_effort": settings.effort,
         }
+
+    async def window(self) -> int | None:
+        """As llama.cpp, vLLM and OpenRouter list it. Ollama says nothing, and is caught when it truncates."""
+        listing = await self._connection.look_up("/models") if self.settings.provider == "custom" else None
+        models = listing.get("data") if isinstance(listing, dict) else None
+        for model in models if isinstance(models, list) else ():
+            if isinstance(model, dict) and self.settings.model in (model.get("id"), ""):
+                return size_in(model.get("meta"), "n_ctx") or size_in(
+                    model, "max_model_len", "context_length"
+                )
+        return None
 
     def _max_tokens(self, prompt: Prompt) -> int | None:
         settings = self.settings

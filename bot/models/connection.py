@@ -17,6 +17,7 @@ from bot.models.providers import Endpoint
 from bot.models.text import storable
 
 DRAIN_SECONDS: Final = 5
+LOOK_UP_SECONDS: Final = 2
 
 
 class Connection:
@@ -62,6 +63,13 @@ class Connection:
         except self.network_errors:
             raise Failure(Cause.UNREACHABLE) from None
         return response
+
+    async def look_up(self, path: str) -> Any:
+        """The JSON at `path`, or None if the server does not give it promptly."""
+        with suppress(self._sdk.APIError, ValueError, *self.network_errors):
+            async with asyncio.timeout(LOOK_UP_SECONDS):
+                return (await self._client.get(path, cast_to=httpx2.Response)).json()
+        return None
 
     def drain(self, response: httpx2.Response, chunks: AsyncIterator[bytes]) -> None:
         """Read the rest in the background, since a connection with unread bytes is not reused."""

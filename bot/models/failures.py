@@ -26,7 +26,7 @@ class Cause(Enum):
     SERVER = "The provider of {model} is overloaded or failing{detail}; try again in {wait}."
     CUT_OFF = "The connection to {model} ended before the reply did; try again."
     SILENT = "Nothing came from {model} for too long; try again, or have the bot's owner raise idle_timeout."
-    OVERFLOW = "The story is too long for {model}; shorten it with /compact."
+    OVERFLOW = "Even a short prompt is too long for {model}; the bot's owner should check context_window."
     REJECTED = (
         "The provider rejected the request to {model}{detail}; the bot's owner should check its settings."
     )
@@ -87,6 +87,10 @@ class Failure(Exception):
     @property
     def may_pass(self) -> bool:
         return self.cause in _PASSING
+
+    @property
+    def refuses_pictures(self) -> bool:
+        return bool(re.search("image|vision|multimodal", self.detail, re.IGNORECASE))
 
     def explain(self, name: str, api_key: str) -> ModelError:
         # A placeholder key such as "x" is no secret, and hiding it would garble every word.

@@ -128,4 +128,7 @@ class Model(Protocol):
     async def stream(self, prompt: Prompt, reply: Reply) -> None:
         """Write the answer into `reply` and set its ending, or raise `ModelError`. Cancel to stop."""
 
+    async def window(self) -> int | None:
+        """How many tokens the model can hold, if its server says. Never raises."""
+
     async def close(self) -> None: ...

@@ -6,7 +6,7 @@ import secrets
 import sys
 from asyncio.subprocess import DEVNULL, PIPE, Process
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any, Final, Self
@@ -55,9 +55,6 @@ class LocalModel:
         return model
 
     async def stream(self, prompt: Prompt, reply: Reply) -> None:
-        if any(turn.images for turn in prompt.turns):
-            # The server has no vision model, and would refuse every request while a picture is in the story.
-            prompt = replace(prompt, turns=[replace(turn, images=()) for turn in prompt.turns])
         try:
             chat = await self._chat()
             try:
@@ -71,6 +68,9 @@ class LocalModel:
             raise ModelError(
                 "The local model stopped and will not start; restart the bot to see why."
             ) from None
+
+    async def window(self) -> int | None:
+        return self._settings.context_window
 
     async def close(self) -> None:
         if running := self._running:

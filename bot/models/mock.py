@@ -37,5 +37,8 @@ class MockModel:
             writer.write(word)
         reply.ending = Ending.LENGTH if len(words) > cap else Ending.DONE
 
+    async def window(self) -> int | None:
+        return None
+
     async def close(self) -> None:
         """There is nothing to release."""

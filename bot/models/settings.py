@@ -17,7 +17,12 @@ from pydantic import (
 # Thinking counts against the cap, so one sized for the visible reply could leave no reply at all.
 DEFAULT_OUTPUT_TOKENS: Final = 16_384
 # A CPU takes minutes to read a long prompt, and a small model seldom stops by itself.
-LOCAL_DEFAULTS: Final = {"context_window": 8192, "max_output_tokens": 320, "idle_timeout": 600}
+LOCAL_DEFAULTS: Final = {
+    "context_window": 8192,
+    "max_output_tokens": 320,
+    "idle_timeout": 600,
+    "vision": False,
+}
 
 
 class ModelSettings(BaseModel):
@@ -39,6 +44,8 @@ class ModelSettings(BaseModel):
     """The server's chat template opens `<think>` itself, so replies hold only the closing tag."""
     extra_body: dict[str, JsonValue] = Field(default_factory=dict)
 
+    vision: bool = True
+    """Send pictures, until the server refuses one."""
     cache: bool = True
     long_cache: bool = False
     retries: NonNegativeInt = 2

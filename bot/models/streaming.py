@@ -6,6 +6,7 @@ import logging
 import random
 from abc import ABC, abstractmethod
 from collections.abc import AsyncIterator
+from dataclasses import replace
 from time import monotonic
 from types import ModuleType
 from typing import Any, Final
@@ -56,6 +57,7 @@ class StreamingModel(ABC):
         self.settings = settings
         self._name, self._endpoint = name, endpoint
         self._source = f"{settings.provider}/{settings.model}"
+        self._sees = settings.vision
         self._connection = Connection(self.sdk, endpoint)
 
     @abstractmethod
@@ -76,10 +78,14 @@ class StreamingModel(ABC):
     async def warm_up(self) -> None:
         await self._connection.warm_up()
 
+    async def window(self) -> int | None:
+        return None
+
     async def close(self) -> None:
         await self._connection.close()
 
     async def stream(self, prompt: Prompt, reply: Reply) -> None:
+        prompt = prompt if self._sees else _without_pictures(prompt)
         retried, text_before, reasoning_before = 0, reply.text, reply.reasoning
         while True:
             try:
@@ -87,7 +93,10 @@ class StreamingModel(ABC):
             except Failure as failure:
                 # Once people have read some text, a second try would rewrite it under their eyes.
                 unseen = reply.text == text_before
-                if unseen and (amended := self.amend(prompt, failure)):
+                if unseen and failure.refuses_pictures and any(turn.images for turn in prompt.turns):
+                    log.info("The model %s does not take pictures, so none will be sent.", self._name)
+                    self._sees, prompt = False, _without_pictures(prompt)
+                elif unseen and (amended := self.amend(prompt, failure)):
                     prompt = amended
                 elif unseen and (wait := self._wait_before_retry(failure, retried)) is not None:
                     log.info("Trying model %s again in %.1f s: %s", self._name, wait, failure)
@@ -140,6 +149,20 @@ class StreamingModel(ABC):
         if decoder.ending is None:
             is_stream = "event-stream" in response.headers.get("content-type", "")
             raise Failure(Cause.CUT_OFF if is_stream else Cause.NOT_A_STREAM)
+
+
+def size_in(description: Any, *keys: str) -> int | None:
+    """The first of `keys` under which a server's description of a model has a number."""
+    sizes = (description.get(key) for key in keys) if isinstance(description, dict) else ()
+    return next((size for size in sizes if isinstance(size, int) and size > 0), None)
+
+
+def _without_pictures(prompt: Prompt) -> Prompt:
+    blind = [
+        replace(turn, text=f"{turn.text}\n[You cannot see pictures.]", images=()) if turn.images else turn
+        for turn in prompt.turns
+    ]
+    return replace(prompt, turns=blind)
 
 
 class _Watchdog:

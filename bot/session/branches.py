@@ -84,9 +84,10 @@ async def keep_reply(scene: Scene, kept: Message) -> None:
         raise Refusal("That is already the only reply of its turn.")
     fork = await tree.fork_at(fellows[0])
     for other in others:
-        await tree.set_aside(other.id, fork.parent_id)
         outdate_summaries(scene, other)
-    summaries.drop_anchored(scene.db, tree.topic_id, [reply.id for reply in fellows])
+    for other in others:
+        await tree.set_aside(other.id, fork.parent_id)
+    summaries.move_ends(scene.db, tree.topic_id, [other.id for other in others], kept.id)
     await screen.erase(scene, others)
     await screen.redraw_path(scene, [kept])
 

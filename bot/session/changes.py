@@ -8,7 +8,7 @@ from storage.records import Message
 
 
 def outdate_summaries(scene: Scene, message: Message, words: list[str] | None = None) -> None:
-    summaries.spoil(scene.db, message.topic_id, message.position, words or ())
+    summaries.spoil(scene.db, message, words or ())
     work = scene.room.summarising
     if work and work.root.topic_id == message.topic_id and message.position <= work.root.last:
         scene.room.rewrites += 1

@@ -66,7 +66,7 @@ async def read_window(scene: Scene, upto: int | None = None) -> Window:
 async def enriched(scene: Scene, window: Window, upto: int) -> Window:
     """Add the pictures, and what the latest posts call back to mind."""
     files = [file for message in window.messages for file in message.attachments or ()]
-    if scene.backend.sees:
+    if scene.backend.settings.vision:
         pictures = {file["digest"]: file["image"] for file in files if "image" in file}
         images = {key: Image(kind, await messages.file_data(scene.db, key)) for key, kind in pictures.items()}
         window = replace(window, images=images)

@@ -29,6 +29,8 @@ class ModelEmulator:
 
     def __init__(self, *, context_window: int = 1_000_000) -> None:
         self.context_window = context_window
+        self.silently_keeps: int | None = None  # Like Ollama, read no more tokens than this and say nothing.
+        self.lists: dict[str, dict] = {}  # Answers to GET requests, by path.
         self.models = {"story-model"}
         self.requests: list[Call] = []
         self.rejected: list[str] = []  # Every refusal that no script asked for.
@@ -39,6 +41,7 @@ class ModelEmulator:
     async def __aenter__(self) -> Self:
         app = web.Application(client_max_size=64 << 20)
         app.add_routes([web.post(path, self._serve) for path in ROUTES])
+        app.router.add_get("/{path:.*}", self._list)
         self._runner = web.AppRunner(app, access_log=None, handler_cancellation=True, shutdown_timeout=0.05)
         await self._runner.setup()
         await web.TCPSite(self._runner, "127.0.0.1", 0, backlog=2048).start()
@@ -69,6 +72,10 @@ class ModelEmulator:
         async with self._arrival:
             await self._arrival.wait_for(lambda: len(self.requests) >= count)
 
+    async def _list(self, request: web.Request) -> web.Response:
+        found = self.lists.get(request.path)
+        return web.json_response(found or {"error": "Not found"}, status=200 if found else 404)
+
     async def _serve(self, request: web.Request) -> web.StreamResponse:
         call = read_call(ROUTES[request.path], await request.json())
         call.headers = {name.lower(): value for name, value in request.headers.items()}
@@ -94,6 +101,10 @@ class ModelEmulator:
         except Rejection as rejection:
             self.rejected.append(rejection.message)
             return rejection
+        call.kept_tokens = self.silently_keeps
+        return self.next_script(call)
+
+    def next_script(self, call: Call) -> Script:
         return self._scripts.popleft() if self._scripts else Script(f"Reply {len(self.requests)}.")
 
     async def _answer(

@@ -56,6 +56,7 @@ class Call:
     headers: dict[str, str] = field(default_factory=dict, repr=False)
     connection: int = 0
     """The client's port, which is the same for calls that shared a connection."""
+    kept_tokens: int | None = None
     cancelled: bool = False
     """The client hung up before the end. It is final once `finished` is set."""
     finished: asyncio.Event = field(default_factory=asyncio.Event, repr=False)
@@ -66,4 +67,5 @@ class Call:
 
     @property
     def input_tokens(self) -> int:
-        return len(self.text.encode(errors="replace")) // 4 + 1
+        sent = len(self.text.encode(errors="replace")) // 4 + 1
+        return min(sent, self.kept_tokens or sent)

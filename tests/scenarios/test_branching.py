@@ -122,8 +122,8 @@ async def test_posts_during_a_reply_get_one_reply_afterwards(group):
     await slow.held.wait()
     await chat.say(HALL, "tobin", "Me too.")
     await chat.say(HALL, "sol", "And me.")
-    await chat.command(HALL, "sol", "regen")
-    await group.is_told("can regenerate")
+    await chat.command(HALL, "sol", "compact")
+    await group.is_told("still being written")
     slow.release()
     await group.sees("You both follow.", "🔄")
 
@@ -152,7 +152,7 @@ async def test_compaction_shortens_the_prompt_and_everything_survives_a_restart(
     await group.bot.restart()
     await chat.press(reply, "◀", "sol")
     await group.sees("You see a sail.", "1/2")
-    await group.turn("mira", "What is our ship called?", "The Heron.")
+    await group.turn("mira", "Onward.", "The Heron flies.")
 
     assert len(model.last_prompt) < len(full) - 600
     for kept in ("Write like a sailor.", "They named their ship Heron.", "We sail north.", "You see a sail."):

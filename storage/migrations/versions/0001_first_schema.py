@@ -215,6 +215,7 @@ def upgrade() -> None:
         sa.Column("topic_id", _Id, nullable=False),
         sa.Column("first", sa.BigInteger(), nullable=False),
         sa.Column("last", sa.BigInteger(), nullable=False),
+        sa.Column("end_id", _Id, nullable=False),
         sa.Column("level", sa.Integer(), nullable=False),
         sa.Column("state", sa.Text(), nullable=False),
         sa.Column("anchor_id", _Id, nullable=True),

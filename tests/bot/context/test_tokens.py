@@ -6,6 +6,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from bot.context import tokens, vocabulary
+from bot.context.backends import open_backends
+from bot.models.settings import ModelSettings
 
 
 @pytest.fixture
@@ -37,3 +39,26 @@ def test_a_clipped_text_fits_and_keeps_both_ends(text, size):
 
     assert tokens.count(clipped) <= size
     assert clipped[0] + clipped[-1] == "AZ"
+
+
+@pytest.mark.parametrize(
+    ("provider", "path", "listing", "window"),
+    [
+        ("anthropic", "/v1/models/story-model", {"max_input_tokens": 200_000}, 200_000),
+        ("custom", "/v1/models", {"data": [{"id": "story-model", "meta": {"n_ctx": 2048}}]}, 2048),
+        ("custom", "/v1/models", {"data": [{"id": "x"}, {"id": "story-model", "max_model_len": 4096}]}, 4096),
+        ("custom", "/v1/models", {"data": "nonsense"}, 16_384),
+    ],
+)
+async def test_the_window_comes_from_the_server_when_the_config_is_silent(
+    model, provider, path, listing, window
+):
+    model.lists[path] = listing
+    async with open_backends({"main": ModelSettings(**model.config(provider))}) as backends:
+        assert backends["main"].window == window
+
+
+async def test_the_price_list_knows_a_window_that_the_server_does_not_give(model):
+    settings = ModelSettings(**model.config("anthropic") | {"model": "claude-sonnet-5-6"})
+    async with open_backends({"main": settings}) as backends:
+        assert backends["main"].window == 1_000_000
