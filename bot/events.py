@@ -58,6 +58,9 @@ class Posted:
     addressed: bool
     """It mentions the bot, replies to it, or is in a private chat."""
     uploads: tuple[Upload, ...] = ()
+    reply_to: PostId | None = None
+    proxied: bool = False
+    """A proxy bot posted it for a player. `author.name` is the proxy's, and outranks a persona."""
     unfinished: bool = False
     """More pieces may follow (a long paste, an album), so the reply waits a moment."""
     continues: PostId | None = None
@@ -83,5 +86,7 @@ class Request:
     person: Person
     target: PostId | None = None
     """The post that was replied to, picked from a context menu, or reacted on."""
+    upload: Upload | None = None
+    """The file that came with a command, or with the post that it replies to."""
     receipt: str | None = None
     """Unique to this event, where the platform may deliver it twice. A repeat does nothing."""

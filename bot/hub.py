@@ -21,7 +21,7 @@ from bot.session.prompting import latest
 from bot.session.room import Room
 from bot.session.scene import Scene, writing
 from bot.tasks import logged
-from storage import messages, posts, sessions, spaces
+from storage import library, messages, posts, sessions, spaces
 from storage.database import Database
 from storage.records import Message, Post
 
@@ -175,6 +175,11 @@ class Hub:
                 core.forget(room.place.channel)
                 core.spaces.pop(room.place.space, None)
         await core.boards[old.partition(":")[0]].resume()
+
+    async def avatar(self, speaker_id: int) -> bytes | None:
+        """A character's picture, as a small PNG."""
+        async with self._core.database.transaction() as db:
+            return await library.blob(db, speaker_id, "avatar")
 
     async def idle(self, place: Place) -> None:
         """Wait until nothing is being written or owed there."""

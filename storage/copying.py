@@ -7,7 +7,11 @@ from storage.records import Run
 from storage.schema import messages, runs
 from storage.tree import RUN_SPAN, Tree
 
-_KEPT = ("position", "role", "author_id", "author_name", "tokens", "note", "text", "attachments", "reasoning")
+_KEPT = [
+    column.name
+    for column in messages.c
+    if column.name not in ("id", "topic_id", "run_id", "status", "deleted_at", "indexed")
+]
 
 
 async def copy_path(source: Tree, upto: int, target: Tree) -> None:

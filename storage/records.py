@@ -5,6 +5,9 @@ from typing import Any, Literal, NamedTuple, NotRequired, TypeAlias, TypedDict
 Status: TypeAlias = Literal["streaming", "done", "stopped", "failed"]
 SessionMode: TypeAlias = Literal["chat", "work", "auto"]
 
+Kind: TypeAlias = Literal["", "prose", "chapter", "roll", "hidden"]
+"""Prose is a person's part of the manuscript. A hidden message is kept, but left out of prompts."""
+
 TURN = 1 << 16
 """A person's message stands at a multiple of this, and the replies to it just above."""
 
@@ -34,6 +37,11 @@ class Message(NamedTuple):
     """Why a reply ended as it did."""
     attachments: list[Attachment] | None = None
     deleted_at: float | None = None
+    kind: Kind = ""
+    character_id: int | None = None
+    """For a reply, the library's character who speaks it under `author_name`."""
+    lore: dict[str, Any] | None = None
+    """What the lore scan that ended at this message found, or None if there was none."""
 
     @property
     def turn_start(self) -> int:
@@ -79,6 +87,8 @@ class Session(NamedTuple):
     requested_at: float = 0
     pauses: list[int] | None = None
     """The seconds between its latest requests."""
+    note: str = ""
+    """The author's note, which players do not see."""
 
 
 class Topic(NamedTuple):
@@ -165,6 +175,23 @@ class Pin(NamedTuple):
     text: str
     author_id: str
     message_id: int | None = None
+
+
+class Item(NamedTuple):
+    """A character, whose data is its card, or a lorebook."""
+
+    id: int
+    space_id: str
+    kind: Literal["character", "book"]
+    name: str
+    data: dict[str, Any]
+
+
+class Persona(NamedTuple):
+    session_id: int
+    person_id: str
+    name: str
+    description: str
 
 
 class UsageRow(NamedTuple):

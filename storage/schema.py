@@ -83,6 +83,7 @@ sessions = Table(
     _required("token_scale", Double),
     _required("requested_at", Double),
     Column("pauses", _Json),
+    _required("note", Text),
 )
 
 topics = Table("topics", metadata, _key(), _required("session_id", _Id, index=True), _required("name", Text))
@@ -115,6 +116,9 @@ messages = Table(
     _required("status", Text),
     Column("deleted_at", Double),
     _required("indexed", Boolean, server_default=false()),
+    _required("kind", Text),
+    Column("character_id", _Id),
+    Column("lore", _Json),
     _required("note", Text),
     _required("text", Text),
     Column("attachments", _Json),
@@ -206,6 +210,29 @@ pins = Table(
     _required("text", Text),
     _required("author_id", Text),
     Column("message_id", _Id),
+)
+
+library = Table(
+    "library",
+    metadata,
+    _key(),
+    _required("space_id", Text, index=True),
+    _required("kind", Text),
+    _required("name", Text),
+    _required("data", _Json),
+    Column("avatar", LargeBinary),
+    Column("original", LargeBinary),
+)
+
+in_use = Table("in_use", metadata, _key("channel_id", Text), _key("item_id", BigInteger))
+
+personas = Table(
+    "personas",
+    metadata,
+    _key("session_id", BigInteger),
+    _key("person_id", Text),
+    _required("name", Text),
+    _required("description", Text),
 )
 
 usage = Table(

@@ -8,6 +8,8 @@ from storage.database import Db
 from storage.schema import (
     allowed_spaces,
     channels,
+    in_use,
+    library,
     owners,
     posts,
     preferences,
@@ -92,10 +94,11 @@ async def move(db: Db, old: str, new: str) -> None:
         for name, value in values.items():
             set_setting(db, new, channel_id.replace(old, new, 1), name, value)
     db.write(posts.delete().where(posts.c.space_id == old))
-    db.write(usage.update().where(usage.c.space_id == old).values(space_id=new))
+    for table in (usage, library):
+        db.write(table.update().where(table.c.space_id == old).values(space_id=new))
     for channel_id in await channel_ids(db, old):
         moved = channel_id.replace(old, new, 1)
-        for table in (sessions, usage):
+        for table in (sessions, usage, in_use):
             db.write(table.update().where(table.c.channel_id == channel_id).values(channel_id=moved))
         db.write(slots.update().where(slots.c.channel_id == channel_id).values(channel_id=moved, quote=None))
         # If someone has already written under the new id, that story stays among the channel's sessions.

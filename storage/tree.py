@@ -175,11 +175,15 @@ class Tree:
         onward = await self.runs_where(runs.c.parent_id == run.id, runs.c.selected)
         return await self.head(onward[0]) if onward else None
 
-    async def append(self, message: Message) -> Message:
-        """Put `message` at the end of the path, and return it with its place filled in."""
+    async def append(self, message: Message, *, new_turn: bool = False) -> Message:
+        """Put `message` at the end of the path, and return it with its place filled in.
+
+        A reply with `new_turn` follows the replies before it, where otherwise it would stand beside them.
+        """
         run, position, forked = await self.tip()
-        position += TURN - position % TURN if message.role == "user" else 1
-        if forked or (message.role == "user" and position - run.start >= RUN_SPAN):
+        new_turn = new_turn or message.role == "user"
+        position += (TURN - position % TURN) * new_turn + (message.role != "user")
+        if forked or (new_turn and position - run.start >= RUN_SPAN):
             run = self._add_run(run.id, position)
         self._tip = Tip(run, position, forked=False)
         return self._add_message(message, run.id, position)

@@ -4,7 +4,7 @@ import logging
 from collections.abc import Sequence
 
 from bot.commands import catalogue
-from bot.commands.registry import Call, Command
+from bot.commands.registry import Call, Command, Later
 from bot.delivery.markup import escape
 from bot.delivery.platform import Answer
 from bot.errors import Refusal
@@ -27,6 +27,7 @@ def refusal_answer(refusal: Refusal) -> Answer:
 async def run(
     core: Core, request: Request, command: Command, text: str, *, message_id: int = 0, seal: str = ""
 ) -> Answer | None:
+    committing = False
     try:
         async with writing(core, request.place, request.person) as scene:
             if request.receipt and await spaces.has_receipt(scene.db, request.receipt):
@@ -34,9 +35,12 @@ async def run(
             scene.receipt = request.receipt
             _require_service(scene, command, text)
             target = await _target(scene, request, command, message_id)
-            return await command.run(scene, Call(command.name, storable(text).strip(), target, seal))
+            call = Call(command.name, storable(text).strip(), target, seal, request.upload)
+            answer = await command.run(scene, call)
+            committing = True
+        return await answer.work() if isinstance(answer, Later) else answer
     except Refusal as refusal:
-        if request.receipt:
+        if request.receipt and not committing:
             # Or else a repeat of the event could succeed later, when nobody wants it any more.
             async with core.database.transaction() as db:
                 spaces.add_receipt(db, request.receipt)

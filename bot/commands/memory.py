@@ -60,7 +60,7 @@ async def summary(scene: Scene, call: Call) -> Answer | None:
         scene.notify(note=f"{scene.person.name} deleted the summary. The model reads what it covered again.")
         return None
     if word == "edit" and rest:
-        return await save_summary(scene, Call(call.name, rest))
+        return await _save_summary(scene, Call(call.name, rest))
     if word == "edit":
         await rights.require(scene, Action.EDIT_SUMMARY)
         return ask_for_text(
@@ -77,6 +77,10 @@ async def summary(scene: Scene, call: Call) -> Answer | None:
 
 @family.button_action
 async def save_summary(scene: Scene, call: Call) -> Answer | None:
+    return await _save_summary(scene, call)
+
+
+async def _save_summary(scene: Scene, call: Call) -> Answer | None:
     await rights.require(scene, Action.EDIT_SUMMARY)
     window = await read_window(scene)
     if window.summary is None or not call.text:

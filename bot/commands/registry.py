@@ -2,9 +2,10 @@
 
 from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import dataclass
-from typing import TypeAlias
+from typing import Any, TypeAlias
 
 from bot.delivery.platform import Answer
+from bot.events import Upload
 from bot.session.scene import Scene
 from storage.records import Message
 
@@ -16,9 +17,17 @@ class Call:
     target: Message | None = None
     """The message that was pointed at. It is in the current topic, but perhaps not on the path."""
     seal: str = ""
+    upload: Upload | None = None
 
 
-Run: TypeAlias = Callable[[Scene, Call], Awaitable[Answer | None]]
+@dataclass(frozen=True, slots=True)
+class Later:
+    """Slow work that gives the answer. It starts once the command has committed, outside the writer."""
+
+    work: Callable[[], Awaitable[Answer | None]]
+
+
+Run: TypeAlias = Callable[[Scene, Call], Awaitable[Answer | Later | None]]
 Suggest: TypeAlias = Callable[[Scene, Sequence[str]], Awaitable[Sequence[str]]]
 
 
@@ -46,6 +55,7 @@ class Command:
     """It acts on the message replied to or picked, or else on the latest that fits."""
     menu: str | None = None
     moderators_only: bool = False
+    takes_file: bool = False
 
     @property
     def usage(self) -> str:
@@ -58,19 +68,11 @@ class Family:
         self.commands: list[Command] = []
         self.button_actions: list[Command] = []
 
-    def command(
-        self,
-        name: str,
-        help: str,
-        *options: Option,
-        targets: bool = False,
-        menu: str | None = None,
-        moderators_only: bool = False,
-    ) -> Callable[[Run], Run]:
+    def command(self, name: str, help: str, *options: Option, **traits: Any) -> Callable[[Run], Run]:
+        """`traits` are the other fields of `Command`."""
+
         def register(run: Run) -> Run:
-            self.commands.append(
-                Command(name, help, run, self.title, options, targets, menu, moderators_only)
-            )
+            self.commands.append(Command(name, help, run, self.title, options, **traits))
             return run
 
         return register

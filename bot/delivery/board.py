@@ -8,7 +8,7 @@ from typing import Any
 from bot.delivery.job import Job
 from bot.delivery.lane import Lane, Outlet
 from bot.delivery.pacing import Meter
-from bot.delivery.platform import Button, Platform, View
+from bot.delivery.platform import Button, Platform, Speaker, View
 from bot.events import Place, PostId
 from storage import posts
 from storage.database import Database
@@ -65,7 +65,10 @@ class Board:
         async with self._outlet.database.transaction() as db:
             owed = await posts.owed(db, self.platform.name)
         for slot, channel, fields, version in owed:
-            view = replace(View(**fields), buttons=tuple(Button(**button) for button in fields["buttons"]))
+            buttons = tuple(Button(**button) for button in fields["buttons"])
+            view = replace(
+                View(**fields), buttons=buttons, speaker=fields["speaker"] and Speaker(**fields["speaker"])
+            )
             if slot.id not in self._lane(place_of(channel)).jobs:
                 self.show(place_of(channel), slot, version, view)
 

@@ -70,6 +70,9 @@ class Job:
         if not last and not view.note and not view.streaming:
             return []
         note = view.note or ("" if last else "Writing…")
-        views = [*(View(part) for part in earlier), replace(view, text=last, note=note, quote=None)]
+        views = [
+            *(View(part, speaker=view.speaker) for part in earlier),
+            replace(view, text=last, note=note, quote=None),
+        ]
         views[0] = replace(views[0], quote=view.quote)
         return views

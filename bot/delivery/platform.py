@@ -15,6 +15,20 @@ class Button:
 
 
 @dataclass(frozen=True, slots=True)
+class Speaker:
+    """A character. `Hub.avatar` gives the picture for its id."""
+
+    name: str
+    id: int | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class File:
+    name: str
+    data: bytes = field(repr=False)
+
+
+@dataclass(frozen=True, slots=True)
 class View:
     """How one post should look. At least one of `text` and `note` is not blank."""
 
@@ -27,6 +41,7 @@ class View:
     quote: PostId | None = None
     """A post to reply to, without a ping. It may be gone."""
     streaming: bool = False
+    speaker: Speaker | None = None
 
 
 @dataclass(frozen=True, slots=True)
@@ -46,6 +61,7 @@ class Answer:
     buttons: tuple[Button, ...] = ()
     form: Form | None = None
     refused: bool = False
+    file: File | None = None
 
 
 @dataclass(frozen=True, slots=True)
@@ -70,6 +86,8 @@ class Abilities:
     row_width: int = 8
     form_length: int = 0
     """The longest text that a form can hold; 0 where there are no forms."""
+    file_bytes: int = 10_000_000
+    """The largest file that an `Answer` can carry."""
     private_answers: bool = False
     """In a group, only the asker sees an `Answer`."""
     keeps_drafts: bool = False

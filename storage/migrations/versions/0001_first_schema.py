@@ -33,6 +33,24 @@ def upgrade() -> None:
         sa.PrimaryKeyConstraint("digest"),
     )
     op.create_table(
+        "in_use",
+        sa.Column("channel_id", sa.Text(), autoincrement=False, nullable=False),
+        sa.Column("item_id", sa.BigInteger(), autoincrement=False, nullable=False),
+        sa.PrimaryKeyConstraint("channel_id", "item_id"),
+    )
+    op.create_table(
+        "library",
+        sa.Column("id", _Id, autoincrement=False, nullable=False),
+        sa.Column("space_id", sa.Text(), nullable=False),
+        sa.Column("kind", sa.Text(), nullable=False),
+        sa.Column("name", sa.Text(), nullable=False),
+        sa.Column("data", sa.JSON(none_as_null=True), nullable=False),
+        sa.Column("avatar", sa.LargeBinary(), nullable=True),
+        sa.Column("original", sa.LargeBinary(), nullable=True),
+        sa.PrimaryKeyConstraint("id"),
+    )
+    op.create_index(op.f("ix_library_space_id"), "library", ["space_id"])
+    op.create_table(
         "messages",
         sa.Column("id", _Id, autoincrement=False, nullable=False),
         sa.Column("topic_id", _Id, nullable=False),
@@ -45,6 +63,9 @@ def upgrade() -> None:
         sa.Column("status", sa.Text(), nullable=False),
         sa.Column("deleted_at", sa.Double(), nullable=True),
         sa.Column("indexed", sa.Boolean(), server_default=sa.false(), nullable=False),
+        sa.Column("kind", sa.Text(), nullable=False),
+        sa.Column("character_id", _Id, nullable=True),
+        sa.Column("lore", sa.JSON(none_as_null=True), nullable=True),
         sa.Column("note", sa.Text(), nullable=False),
         sa.Column("text", sa.Text(), nullable=False),
         sa.Column("attachments", sa.JSON(none_as_null=True), nullable=True),
@@ -94,6 +115,14 @@ def upgrade() -> None:
         sa.PrimaryKeyConstraint("id"),
     )
     op.create_index(op.f("ix_passages_message_id"), "passages", ["message_id"])
+    op.create_table(
+        "personas",
+        sa.Column("session_id", sa.BigInteger(), autoincrement=False, nullable=False),
+        sa.Column("person_id", sa.Text(), autoincrement=False, nullable=False),
+        sa.Column("name", sa.Text(), nullable=False),
+        sa.Column("description", sa.Text(), nullable=False),
+        sa.PrimaryKeyConstraint("session_id", "person_id"),
+    )
     op.create_table(
         "pins",
         sa.Column("id", _Id, autoincrement=False, nullable=False),
@@ -170,6 +199,7 @@ def upgrade() -> None:
         sa.Column("token_scale", sa.Double(), nullable=False),
         sa.Column("requested_at", sa.Double(), nullable=False),
         sa.Column("pauses", sa.JSON(none_as_null=True), nullable=True),
+        sa.Column("note", sa.Text(), nullable=False),
         sa.PrimaryKeyConstraint("id"),
     )
     op.create_index(op.f("ix_sessions_channel_id"), "sessions", ["channel_id"])

@@ -1,0 +1,1 @@
+"""Characters, personas, lore and dice."""
