@@ -64,8 +64,12 @@ async def require_displacing(scene: Scene, after: int, fork_at: Message | None) 
     )
 
 
+def may_see_secrets(scene: Scene) -> bool:
+    return role(scene) >= Role.HOST and scene.is_discreet
+
+
 def may_see_system_prompt(scene: Scene) -> bool:
-    return scene.policy.system_visible or (role(scene) >= Role.HOST and scene.is_discreet)
+    return scene.policy.system_visible or may_see_secrets(scene)
 
 
 def spend_request(scene: Scene) -> None:

@@ -40,6 +40,14 @@ class Action(Enum):
     RESUME_TOPIC = "go back to an earlier topic"
     REPLACE_SESSION = "replace a story that was active in the last day"
     FORK = "fork the story"
+    IMPORT = "import a file"
+    EXPORT = "export the story"
+    SHAPE_CAST = "change the characters"
+    SHAPE_LORE = "change the lore"
+    AUTHORS_NOTE = "set the author's note"
+    SPEAK = "have a character speak"
+    PERSONA = "take a persona"
+    ROLL = "roll dice"
     SET_POLICY = "change settings"
 
 
@@ -106,6 +114,14 @@ MODES: Final[Mapping[Action, Mapping[Mode, Set[Lock]]]] = {
     Action.RESUME_TOPIC: _offered(chat=set(), work={_S, _C}),
     Action.REPLACE_SESSION: _ALWAYS,
     Action.FORK: _ALWAYS,
+    Action.IMPORT: _ALWAYS,
+    Action.EXPORT: _ALWAYS,
+    Action.SHAPE_CAST: _ALWAYS,
+    Action.SHAPE_LORE: _ALWAYS,
+    Action.AUTHORS_NOTE: _offered(chat=set(), work=None),
+    Action.SPEAK: _offered(chat={_S, _C}, work=None),
+    Action.PERSONA: _ALWAYS,
+    Action.ROLL: _ALWAYS,
     Action.SET_POLICY: _ALWAYS,
 }
 
@@ -145,6 +161,14 @@ ROLES: Final[Mapping[Action, Mapping[str, Role]]] = {
     Action.RESUME_TOPIC: _THE_SCENE,
     Action.REPLACE_SESSION: _THE_SCENE,
     Action.FORK: _EVERYONE,
+    Action.IMPORT: _THE_SCENE,
+    Action.EXPORT: _EVERYONE,
+    Action.SHAPE_CAST: _THE_SCENE,
+    Action.SHAPE_LORE: _THE_SCENE,
+    Action.AUTHORS_NOTE: _THE_SCENE,
+    Action.SPEAK: _EVERYONE,
+    Action.PERSONA: _EVERYONE,
+    Action.ROLL: _EVERYONE,
     Action.SET_POLICY: dict.fromkeys(_EVERYONE, Role.MODERATOR),
 }
 
