@@ -90,3 +90,5 @@ class Request:
     """The file that came with a command, or with the post that it replies to."""
     receipt: str | None = None
     """Unique to this event, where the platform may deliver it twice. A repeat does nothing."""
+    on_slow_work: Callable[[], object] | None = None
+    """Called if the command goes on to slow work, which the channel's later events need not wait for."""

@@ -11,7 +11,7 @@ from bot.commands.registry import Command
 log = logging.getLogger(__name__)
 
 SLASH, MESSAGE_MENU = 1, 3
-SUB_COMMAND, STRING = 1, 3
+SUB_COMMAND, STRING, ATTACHMENT = 1, 3, 11
 _IN_SERVERS_AND_PRIVATE_CHATS = [0, 1]
 
 MENUS = {command.menu: command for command in COMMANDS.values() if command.menu}
@@ -46,10 +46,13 @@ def _entry(kind: int, name: str, description: str, options: list[dict[str, Any]]
 
 
 def _options(command: Command) -> list[dict[str, Any]]:
-    return [
+    options: list[dict[str, Any]] = [
         {"type": STRING, "name": option.name, "description": option.help, "autocomplete": option.suggests}
         for option in command.options
     ]
+    if command.takes_file:
+        options.append({"type": ATTACHMENT, "name": "attachment", "description": "The file to read."})
+    return options
 
 
 def _essence(entry: Any) -> tuple[Any, ...]:

@@ -18,7 +18,8 @@ PASTE_BYTES = 100_000
 _LOST = f"The long paste ({PASTE_NAME}) could not be downloaded."
 _CUT = f"Only the first {PASTE_BYTES // 1000} kB of the long paste were read."
 _TAG = re.compile(r"<(@[!&]?|#)(\d+)>|<a?(:\w+:)\d+>")
-_DOWNLOAD_TIMEOUT = aiohttp.ClientTimeout(total=30)
+_DOWNLOAD_TIMEOUT = aiohttp.ClientTimeout(total=120, sock_connect=15, sock_read=15)
+_REPLY = discord.MessageType.reply
 
 
 @dataclass(frozen=True, slots=True)
@@ -36,7 +37,7 @@ class Reading:
 
 def is_written(message: discord.Message) -> bool:
     """False for what Discord posts by itself: joins, pins, boosts, thread notices, poll results."""
-    return message.type in (discord.MessageType.default, discord.MessageType.reply)
+    return message.type in (discord.MessageType.default, _REPLY)
 
 
 async def read(message: discord.Message, own_id: int) -> Reading:
@@ -56,10 +57,17 @@ async def read(message: discord.Message, own_id: int) -> Reading:
 def uploads(message: discord.Message) -> tuple[Upload, ...]:
     paste = _paste(message)
     return tuple(
-        Upload(file.filename, file.size, partial(_download, file, file.size))
-        for file in message.attachments
-        if file is not paste
+        upload(file.filename, file.size, file.url) for file in message.attachments if file is not paste
     )
+
+
+def upload(name: str, size: int, url: str) -> Upload:
+    return Upload(name, size, partial(_download, name, url, size))
+
+
+def reply_target(message: discord.Message) -> int | None:
+    # A forward has a reference too.
+    return message.reference.message_id if message.reference and message.type is _REPLY else None
 
 
 def _replies_to(message: discord.Message, own_id: int) -> bool:
@@ -104,7 +112,7 @@ def _paste(message: discord.Message) -> discord.Attachment | None:
 
 async def _read_paste(paste: discord.Attachment) -> tuple[str, str]:
     try:
-        data = await _download(paste, PASTE_BYTES)
+        data = await _download(paste.filename, paste.url, PASTE_BYTES)
     except OSError:
         return "", _LOST
     text = data.decode("utf-8-sig", "replace").replace("\r\n", "\n")
@@ -114,15 +122,13 @@ async def _read_paste(paste: discord.Attachment) -> tuple[str, str]:
     return text.removesuffix("\ufffd"), _CUT
 
 
-async def _download(file: discord.Attachment, most: int) -> bytes:
+async def _download(name: str, url: str, most: int) -> bytes:
     # `Attachment.read` has no limit, and a file can be hundreds of megabytes.
     try:
-        async with aiohttp.request(
-            "GET", file.url, timeout=_DOWNLOAD_TIMEOUT, raise_for_status=True
-        ) as reply:
+        async with aiohttp.request("GET", url, timeout=_DOWNLOAD_TIMEOUT, raise_for_status=True) as reply:
             return await reply.content.readexactly(most)
     except asyncio.IncompleteReadError as shorter:
         return shorter.partial
     except NETWORK_FAULTS:
         # The address is signed, so it stays out of the error.
-        raise OSError(f"Discord did not deliver {file.filename}") from None
+        raise OSError(f"Discord did not deliver {name}") from None

@@ -4,6 +4,7 @@ Each is routed by what the event itself carries, so a button or an open modal ou
 """
 
 import asyncio
+import io
 from contextlib import suppress
 from dataclasses import replace
 from typing import Any
@@ -11,13 +12,13 @@ from typing import Any
 import discord
 from discord import InteractionType
 
-from adapters.discord import commands, drawing
+from adapters.discord import commands, drawing, incoming
 from adapters.discord.lanes import NETWORK_FAULTS, Lanes
 from adapters.discord.places import person_of, place_of
 from bot.commands.catalogue import COMMANDS
 from bot.delivery import markup
-from bot.delivery.platform import Answer, Button, Form
-from bot.events import Request
+from bot.delivery.platform import Answer, Button, File, Form
+from bot.events import Request, Upload
 from bot.hub import Hub
 
 # Discord allows 3 s. Deferring at once would be simpler, but a modal has to be the first answer.
@@ -67,6 +68,7 @@ class Interactions:
             name = commands.MENUS[data["name"]].name if data["name"] in commands.MENUS else data["name"]
             return await self._hub.command(replace(request, target=int(data["target_id"])), name)
         name, values, _ = _slash_command(data)
+        request = replace(request, upload=_upload(data))
         return await self._hub.command(request, name, " ".join(filter(None, values.values())))
 
     async def _suggest(self, interaction: discord.Interaction, request: Request) -> None:
@@ -90,15 +92,11 @@ class Interactions:
                 return
             answer = self._hold(interaction, answer, answer.form)
         pages = _pages(answer)
+        if answer.file:
+            await _send_file(interaction, answer.file, pages or [{}])
+            return
         for page in pages:
-            send = (
-                interaction.followup.send
-                if interaction.response.is_done()
-                else interaction.response.send_message
-            )
-            await send(
-                **page, ephemeral=True, suppress_embeds=True, allowed_mentions=discord.AllowedMentions.none()
-            )
+            await _send(interaction, page)
         if not pages:
             if not interaction.response.is_done():
                 await _acknowledge(interaction)
@@ -114,6 +112,28 @@ class Interactions:
         return Answer(
             answer.text or markup.escape(form.title), (Button("Open the editor", action), *answer.buttons)
         )
+
+
+async def _send(interaction: discord.Interaction, page: dict[str, Any]) -> None:
+    send = interaction.followup.send if interaction.response.is_done() else interaction.response.send_message
+    await send(**page, ephemeral=True, suppress_embeds=True, allowed_mentions=discord.AllowedMentions.none())
+
+
+async def _send_file(interaction: discord.Interaction, file: File, pages: list[dict[str, Any]]) -> None:
+    if not interaction.response.is_done():
+        await _acknowledge(interaction)  # The upload may outlast the time for a first answer.
+    try:
+        await _send(interaction, pages[0] | {"file": discord.File(io.BytesIO(file.data), file.name)})
+    except (discord.HTTPException, *NETWORK_FAULTS) as error:
+        cause = "the connection to Discord failed"
+        if isinstance(error, discord.HTTPException):
+            cause = (
+                "it is too large for Discord" if error.status == 413 else f"Discord answered {error.status}"
+            )
+        await _send(interaction, {"content": markup.escape(f"{file.name} could not be sent: {cause}.")})
+        return
+    for page in pages[1:]:
+        await _send(interaction, page)
 
 
 async def _acknowledge_if_slow(interaction: discord.Interaction, asked: asyncio.Event) -> None:
@@ -137,8 +157,15 @@ def _slash_command(data: Any) -> tuple[str, dict[str, str], str | None]:
         name, options = f"{name} {options[0]['name']}", options[0].get("options", [])
     # Discord lists options in the order in which the person filled them in.
     values = {option.name: "" for option in COMMANDS[name].options} if name in COMMANDS else {}
-    values |= {option["name"]: str(option["value"]) for option in options}
+    values |= {
+        option["name"]: str(option["value"]) for option in options if option["type"] != commands.ATTACHMENT
+    }
     return name, values, next((option["name"] for option in options if option.get("focused")), None)
+
+
+def _upload(data: Any) -> Upload | None:
+    files = data.get("resolved", {}).get("attachments", {}).values()
+    return next((incoming.upload(file["filename"], file["size"], file["url"]) for file in files), None)
 
 
 def _pages(answer: Answer) -> list[dict[str, Any]]:

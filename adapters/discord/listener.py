@@ -97,6 +97,7 @@ class Listener:
             text=reading.text,
             addressed=reading.addressed or place.private,
             uploads=incoming.uploads(message),
+            reply_to=incoming.reply_target(message),
             missed=missed,
         )
         await self._hub.receive(posted)

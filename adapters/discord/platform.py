@@ -15,6 +15,7 @@ from bot.events import Opening, Place, PostId
 
 _CHANNEL_RATES = (Rate(5, 5),)
 _PREVIEW_SECONDS = 1.4
+_UPLOAD_BYTES = 10 * 2**20
 _THREAD_NAME_LENGTH = 100
 _GONE = (rest.UNKNOWN_MESSAGE, rest.UNKNOWN_CHANNEL)
 # A link preview that resolves late can undo the edits made meanwhile. Our edits leave flags alone.
@@ -31,6 +32,7 @@ class DiscordPlatform:
             overall=Rate(45, 1),
             row_width=drawing.ROW_WIDTH,
             form_length=drawing.FORM_LENGTH,
+            file_bytes=_UPLOAD_BYTES,
             private_answers=True,
             reactions=reactions,
         )

@@ -26,6 +26,7 @@ from bot.events import Opening, Place, PostId
 
 PRIVATE_RATES = (Rate(10, 10),)
 GROUP_RATES = (Rate(10, 10), Rate(20, 60))
+UPLOAD_BYTES = 50_000_000
 REMEMBERED_POSTS = 4096
 TOPIC_NAME_LENGTH = 128
 SUPERGROUPS_BELOW = -(10**12)  # A supergroup's id is this, less the number in its links.
@@ -41,7 +42,11 @@ class TelegramPlatform:
     def __init__(self, api: Api, reactions: Mapping[str, str], migrated: Callable[[int, int], None]) -> None:
         """`migrated` hears the old and the new id when a call finds that a group has been upgraded."""
         self.abilities = Abilities(
-            overall=Rate(29, 1), row_width=drawing.ROW_WIDTH, hears_deletions=False, reactions=reactions
+            overall=Rate(29, 1),
+            row_width=drawing.ROW_WIDTH,
+            file_bytes=UPLOAD_BYTES,
+            hears_deletions=False,
+            reactions=reactions,
         )
         self.forums: set[int] = set()
         """The chats that have topics, as their latest updates said."""

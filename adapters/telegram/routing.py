@@ -3,6 +3,7 @@
 import asyncio
 import logging
 from collections.abc import Awaitable, Callable, Sequence
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
@@ -10,7 +11,7 @@ from telegram import CallbackQuery, Chat, Message, MessageReactionUpdated, React
 from telegram.constants import CallbackQueryLimit
 from telegram.error import TelegramError
 
-from adapters.telegram import drawing, ids, reading
+from adapters.telegram import answers, drawing, ids, reading
 from adapters.telegram.admins import Admins
 from adapters.telegram.pieces import Pieces
 from adapters.telegram.platform import TelegramPlatform
@@ -78,6 +79,7 @@ class Router:
             text=said.text,
             addressed=place.private or said.mentions_bot or answers_bot,
             uploads=uploads,
+            reply_to=reply.id if reply else None,
             missed=missed,
         )
         # A forwarded command is a quotation, not an order.
@@ -106,19 +108,45 @@ class Router:
         text = await self._pieces.finish_command(message, posted, pieces)
         reply = reading.replied_to(message)
         request = await self._request(posted.place, sender, reply.id if reply else None, receipt)
-        if answer := await self._hub.command(request, name, text):
-            await self._announce(posted.place, answer, message.id)
+        uploads = posted.uploads or (reading.uploads(reply, self._api) if reply else ())
+
+        async def ask(request: Request) -> None:
+            if answer := await self._hub.command(request, name, text):
+                await self._show(request, answer, message.id)
+
+        await self._until_slow(ask, replace(request, upload=next(iter(uploads), None)))
 
     async def _press(self, query: CallbackQuery, chat: int, receipt: str) -> None:
-        message, toast = query.message, {}
+        message, spinning = query.message, True
         place = ids.place_of_message(message) if isinstance(message, Message) else ids.place_of(chat)
+        toast: dict[str, Any] = {}
+
+        async def ask(request: Request) -> None:
+            if answer := await self._hub.press(request, query.data or ""):
+                toast.update(_toast(answer) if spinning else {})
+                if not toast:
+                    await self._show(request, answer, message.message_id if message else None)
+
         try:
-            request = await self._request(place, query.from_user, None, receipt)
-            answer = await self._hub.press(request, query.data or "")
-            if answer and not (toast := _toast(answer)):
-                await self._announce(place, answer, message.message_id if message else None)
+            await self._until_slow(ask, await self._request(place, query.from_user, None, receipt))
         finally:  # The button spins until it is answered.
+            spinning = False
             self._soon("answerCallbackQuery", {"callback_query_id": query.id, **toast})
+
+    async def _until_slow(self, ask: Callable[[Request], Awaitable[None]], request: Request) -> None:
+        """Let slow work go on alone. Its update, unacknowledged, would in the end hold up every chat."""
+        released = asyncio.Event()
+
+        async def run() -> None:
+            try:
+                await ask(replace(request, on_slow_work=released.set))
+            except Exception:
+                log.exception("A Telegram command could not be answered")
+            finally:
+                released.set()
+
+        self._tasks.create_task(run())
+        await released.wait()
 
     async def _react(self, change: MessageReactionUpdated, receipt: str) -> None:
         chat, sender = change.chat.id, change.actor_chat or change.user
@@ -142,9 +170,10 @@ class Router:
         admin = await self._admins.include(ids.address_of(place)[0], sender)
         return Request(place=place, person=ids.person_of(sender, admin), target=target, receipt=receipt)
 
-    async def _announce(self, place: Place, answer: Answer, quote: PostId | None) -> None:
-        if answer.text or answer.buttons:
-            await self._hub.announce(place, answer, quote)
+    async def _show(self, request: Request, answer: Answer, quote: PostId | None) -> None:
+        if answer.file and request.on_slow_work:
+            request.on_slow_work()
+        await answers.show(self._api, self._hub, request.place, answer, quote)
 
     async def _move(self, old: int, new: int) -> None:
         await _persist(partial(self._hub.move_space, ids.space_of(old), ids.space_of(new)))
@@ -192,7 +221,11 @@ def _is_prose(said: Reading) -> bool:
 def _toast(answer: Answer) -> dict[str, Any]:
     """The answer as a pop-up that only the presser sees, or nothing if it needs a post."""
     text = markup.parse(answer.text).text.strip()
-    if answer.buttons or not 0 < drawing.units(text) <= CallbackQueryLimit.ANSWER_CALLBACK_QUERY_TEXT_LENGTH:
+    if (
+        answer.buttons
+        or answer.file
+        or not 0 < drawing.units(text) <= CallbackQueryLimit.ANSWER_CALLBACK_QUERY_TEXT_LENGTH
+    ):
         return {}
     return {"text": drawing.encodable(text), "show_alert": len(text) > GLANCE_LENGTH}
 

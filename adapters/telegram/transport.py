@@ -1,5 +1,6 @@
 """How calls reach Telegram. This is the only place that knows the token."""
 
+import io
 import urllib.request
 from typing import Any
 from urllib.parse import urlsplit
@@ -35,7 +36,7 @@ class Transport(BaseRequest):
         self._session = self._session or aiohttp.ClientSession(
             connector=aiohttp.TCPConnector(limit=0),
             cookie_jar=aiohttp.DummyCookieJar(),
-            headers={"User-Agent": self.USER_AGENT, "Content-Type": "application/json"},
+            headers={"User-Agent": self.USER_AGENT},
             proxy=_proxy_for(self._api_url),
         )
 
@@ -61,7 +62,7 @@ class Transport(BaseRequest):
             async with self._session.request(
                 method,
                 self._api_url + url.replace(STAND_IN, self._token, 1),
-                data=orjson.dumps(request_data.parameters) if request_data else None,
+                data=_body(request_data) if request_data else None,
                 timeout=aiohttp.ClientTimeout(total=seconds, sock_connect=CONNECT_SECONDS),
             ) as response:
                 body = await response.read()
@@ -99,6 +100,17 @@ class Api(Bot):
     async def call(self, method: str, parameters: dict[str, Any], seconds: float = PATIENCE) -> Any:
         """Like `do_api_request`, which warns about every method that the library also wraps."""
         return await self._post(method, api_kwargs=parameters, read_timeout=seconds)
+
+
+def _body(request: RequestData) -> aiohttp.FormData | aiohttp.BytesPayload:
+    if not request.contains_files:
+        return aiohttp.BytesPayload(orjson.dumps(request.parameters), content_type="application/json")
+    # Quoting would show a file's name with its spaces and accents as percent signs.
+    form = aiohttp.FormData(request.json_parameters, quote_fields=False)
+    for field, (name, content, kind) in request.multipart_data.items():
+        stream = io.BytesIO(content) if isinstance(content, bytes) else content
+        form.add_field(field, stream, filename=name, content_type=kind)
+    return form
 
 
 def _proxy_for(url: str) -> str | None:

@@ -2,10 +2,14 @@
 
 import getpass
 import re
+from dataclasses import replace
 from typing import Final
 
+from adapters.terminal import files
 from adapters.terminal.platform import PLACE, Terminal
 from adapters.terminal.transcript import Transcript
+from bot.commands.catalogue import find
+from bot.delivery.markup import escape
 from bot.delivery.platform import Answer
 from bot.events import Person, Posted, Request
 from bot.hub import Hub
@@ -28,13 +32,22 @@ class Lines:
             if not 1 <= int(press[1]) <= len(buttons):
                 self._transcript.asked = buttons
                 return Answer(f"There is no button {press[1]} at the moment.", refused=True)
-            return await self._hub.press(self.request, buttons[int(press[1]) - 1].action)
+            return await files.saved(await self._hub.press(self.request, buttons[int(press[1]) - 1].action))
         if command := _COMMAND.fullmatch(line.strip()):
-            return await self._hub.command(self.request, command["name"], command["text"])
+            return await files.saved(await self._command(command["name"], command["text"]))
         post = self._terminal.next_post()
         return await self._hub.receive(
             Posted(place=PLACE, post=post, author=self.request.person, text=line, addressed=True)
         )
+
+    async def _command(self, name: str, text: str) -> Answer | None:
+        found = find(name, text)
+        if not (found and found[0].takes_file and found[1]):
+            return await self._hub.command(self.request, name, text)
+        rest, upload = files.take_path(text)
+        if upload is None and not found[0].options:
+            return Answer(f"There is no file at {escape(found[1])}.", refused=True)
+        return await self._hub.command(replace(self.request, upload=upload), name, rest)
 
 
 def is_command(line: str) -> bool:

@@ -1,5 +1,6 @@
 """The terminal as the core sees it: one private room, with the person who runs the program."""
 
+import sys
 import time
 from collections.abc import Awaitable, Callable
 from typing import Final
@@ -16,7 +17,11 @@ class Terminal:
     def __init__(self, show: Callable[[PostId, View | None], Awaitable[None]], *, live: bool) -> None:
         """`show` gets None for a removed post. Only a `live` terminal has forms and wants previews."""
         self.abilities = Abilities(
-            keeps_drafts=True, trusted=True, private_answers=True, form_length=1_000_000 if live else 0
+            keeps_drafts=True,
+            trusted=True,
+            private_answers=True,
+            form_length=1_000_000 if live else 0,
+            file_bytes=sys.maxsize,
         )
         self._pace = Pace(PLACE.channel, rates=(), preview_seconds=0.05 if live else 60)
         self._show = show

@@ -38,6 +38,8 @@ async def run(
             call = Call(command.name, storable(text).strip(), target, seal, request.upload)
             answer = await command.run(scene, call)
             committing = True
+        if isinstance(answer, Later) and request.on_slow_work:
+            request.on_slow_work()
         return await answer.work() if isinstance(answer, Later) else answer
     except Refusal as refusal:
         if request.receipt and not committing:

@@ -22,6 +22,7 @@ class Post:
     quotes: int | None = None
     only_for: str | None = None
     deleted: bool = False
+    file: tuple[str, bytes] | None = None  # What the bot attached.
     raw: dict = field(default_factory=dict, repr=False)
 
 
@@ -35,6 +36,7 @@ class ChatEmulator(Protocol):
     toasts: list[tuple[str, str]]  # Person and text of answers that are not posts.
     writes: list[tuple[float, str, str]]  # time.monotonic(), channel, "send" | "edit" | "delete"; 429s too.
     refuse_deletes: bool
+    upload_limit: int
 
     def config(self) -> dict:
         """The config table that points a bot here."""
@@ -49,7 +51,7 @@ class ChatEmulator(Protocol):
     async def say(self, channel, person, text, *, mention=True, reply_to=None, file=None, bot=False) -> Post:
         """`file` is (name, bytes)."""
 
-    async def command(self, channel, person, name, text="", *, target=None) -> None:
+    async def command(self, channel, person, name, text="", *, target=None, file=None) -> None:
         """`name` may be "mod set". A `target` post is replied to, or picked from the context menu."""
 
     async def press(self, post, caption, person) -> None:

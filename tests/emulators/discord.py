@@ -68,11 +68,7 @@ class DiscordEmulator(Interactions):
         if bot:
             post.raw["author"]["bot"] = True
         if file:
-            key = self.mint()
-            self.files[key] = file[1]
-            url = f"{self.url}/attachments/{key}/{file[0]}?hm=signature"
-            attachment = {"id": key, "filename": file[0], "size": len(file[1]), "url": url, "proxy_url": url}
-            post.raw["attachments"] = [attachment]
+            post.raw["attachments"] = [self.attach(*file)]
         return self.publish(post)
 
     async def edit(self, post: Post, text: str) -> None:
@@ -118,11 +114,23 @@ class DiscordEmulator(Interactions):
         self.gateway.emit("CHANNEL_UPDATE", self.describe(where))
 
     async def command(
-        self, channel: str, person: str, name: str, text: str = "", *, target: Post | None = None
+        self,
+        channel: str,
+        person: str,
+        name: str,
+        text: str = "",
+        *,
+        target: Post | None = None,
+        file: tuple[str, bytes] | None = None,
     ) -> Interaction:
         """A context menu takes no text, so with a `target` it is typed into the modal that opens."""
         if target is None:
             data, given, offered = self._slash(name)
+            if file:
+                attachment, (slot,) = self.attach(*file), (o for o in offered if o["type"] == 11)
+                given.append({"type": 11, "name": slot["name"], "value": attachment["id"]})
+                data["resolved"] = {"attachments": {attachment["id"]: attachment}}
+            offered = [option for option in offered if option["type"] == 3]
             values = text.split(maxsplit=len(offered) - 1)
             if values and not offered:
                 raise ValueError(f"/{name} takes no text")

@@ -41,6 +41,7 @@ class Api(World):
         self.writes: list[tuple[float, str, str]] = []
         self.could_ping: list[dict] = []  # Writes that left some kind of mention switched on.
         self.refuse_deletes = False
+        self.upload_limit = 10 * 2**20
         self.outages: list[int] = []  # Statuses with which to answer the next writes.
         self.downloads_open = asyncio.Event()
         self.downloads_open.set()
@@ -71,7 +72,7 @@ class Api(World):
         }
 
     def application(self) -> web.Application:
-        app = web.Application()
+        app = web.Application(client_max_size=25 * 2**20)
         for route, handler in self.routes().items():
             method, path = route.split()
             app.router.add_route(method, f"/api/v10{path}", partial(self._serve, route, handler))
@@ -84,7 +85,12 @@ class Api(World):
         """Write the fields that `body` names into `post`, if Discord would take them."""
         content = (body.get("content", post.raw["content"]) or "").strip()
         rows = body.get("components", post.raw["components"]) or []
-        rules.check_message(content, rows)
+        file = body.get("files[0]")
+        rules.check_message(content, rows, attached=bool(file or post.raw["attachments"]))
+        if file:
+            if len(file[1]) > self.upload_limit:
+                raise ApiError(413, 40005, "Request entity too large")
+            post.file, post.raw["attachments"] = file, [self.attach(*file)]
         if rules.could_ping(body):
             self.could_ping.append(body)
         numbers = iter(range(1, 99))
@@ -96,8 +102,7 @@ class Api(World):
         return self.publish(post)
 
     async def _serve(self, route: str, handler: Callable[[Call], Any], request: web.Request) -> web.Response:
-        body = await request.json() if request.can_read_body else None
-        call = Call(route, dict(request.match_info), dict(request.query), body)
+        call = Call(route, dict(request.match_info), dict(request.query), await _body(request))
         self.calls.append(call)
         headers = {"Via": "1.1 google"}
         try:
@@ -263,6 +268,19 @@ class Api(World):
         if (post.id, emoji, user) in self.reactions:
             self.reactions.remove((post.id, emoji, user))
             self.gateway.emit("MESSAGE_REACTION_REMOVE", self.reaction_event(post, emoji, user))
+
+
+async def _body(request: web.Request) -> Any:
+    """A form's JSON, with each file as (name, bytes) under its field's name."""
+    if request.content_type != "multipart/form-data":
+        return await request.json() if request.can_read_body else None
+    form = await request.post()
+    body = json.loads(form["payload_json"])
+    for key, value in form.items():
+        if isinstance(value, web.FileField):
+            with value.file as stream:
+                body[key] = value.filename, stream.read()
+    return body
 
 
 def _find(channel: Channel, post_id: str) -> Post | None:

@@ -58,7 +58,7 @@ def could_ping(body: dict) -> bool:
     return allowed is None or any(allowed.get(key) for key in ("parse", "users", "roles", "replied_user"))
 
 
-def check_message(content: str, rows: list[dict]) -> None:
+def check_message(content: str, rows: list[dict], *, attached: bool) -> None:
     require(len(content) <= 2000, "content is over 2000 characters")
     require(len(rows) <= 5, "more than 5 rows")
     require(all(row["type"] == 1 and 1 <= len(row["components"]) <= 5 for row in rows), "row size")
@@ -68,7 +68,7 @@ def check_message(content: str, rows: list[dict]) -> None:
         require(1 <= len(button.get("label", "")) <= 80, "button label")
         require(1 <= len(button["custom_id"]) <= 100, "custom_id length")
     require(len({button["custom_id"] for button in buttons}) == len(buttons), "custom_id is repeated")
-    if not content and not buttons:
+    if not content and not buttons and not attached:
         raise ApiError(400, 50006, "Cannot send an empty message")
 
 

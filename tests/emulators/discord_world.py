@@ -115,6 +115,12 @@ class World:
         unset = ("icon", "type", "team", "interactions_endpoint_url", "role_connections_verification_url")
         return data | dict.fromkeys(unset)
 
+    def attach(self, name: str, data: bytes) -> dict:
+        key = self.mint()
+        self.files[key] = data
+        url = f"{self.url}/attachments/{key}/{name}?hm=signature"
+        return {"id": key, "filename": name, "size": len(data), "url": url, "proxy_url": url}
+
     def draft(self, channel: Channel, author: str, reply_to: Post | None = None, **fields: object) -> Post:
         """A post that nobody has seen yet."""
         raw = {"id": self.mint(), "channel_id": channel.id, "type": 0, "author": self.user(author)}

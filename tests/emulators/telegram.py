@@ -79,8 +79,8 @@ class TelegramEmulator(BotApi):
     async def rich(self, channel, person, blocks) -> Post:
         return await self.say(channel, person, "", mention=False, rich_message={"blocks": blocks})
 
-    async def command(self, channel, person, name, text="", *, target=None) -> None:
-        await self.say(channel, person, f"/{name} {text}".rstrip(), mention=False, reply_to=target)
+    async def command(self, channel, person, name, text="", *, target=None, file=None) -> None:
+        await self.say(channel, person, f"/{name} {text}".rstrip(), mention=False, reply_to=target, file=file)
 
     async def press(self, post, caption, person) -> None:
         actions = [action for label, action in post.buttons.items() if caption in label]

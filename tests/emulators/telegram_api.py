@@ -18,7 +18,7 @@ from tests.emulators.telegram_updates import OTHER_POLLER, UpdateQueue
 
 TOKEN = "7000:emulated-Secret_token"
 BOT = {"id": 7000, "is_bot": True, "first_name": "Forktale", "username": "forktale_bot"}
-WRITES = {"sendMessage": "send", "editMessageText": "edit", "deleteMessage": "delete"}
+WRITES = {"sendMessage": "send", "sendDocument": "send", "editMessageText": "edit", "deleteMessage": "delete"}
 ADMIN_RIGHTS = (
     *("manage_chat", "delete_messages", "manage_video_chats", "restrict_members", "promote_members"),
     *("change_info", "invite_users", "post_stories", "edit_stories", "delete_stories", "manage_topics"),
@@ -46,6 +46,7 @@ class BotApi:
         self.toasts: list[tuple[str, str]] = []
         self.writes: list[tuple[float, str, str]] = []
         self.refuse_deletes = False
+        self.upload_limit = 50_000_000
 
         self.updates = UpdateQueue()
         self.calls: list[tuple[str, dict]] = []
@@ -67,7 +68,7 @@ class BotApi:
         self._files: list[bytes] = []
 
     async def __aenter__(self) -> Self:
-        app = web.Application()
+        app = web.Application(client_max_size=2**26)
         app.router.add_post("/bot{token}/{method}", self._serve)
         app.router.add_get("/file/bot{token}/files/{index}", self._download)
         self._runner = web.AppRunner(app, access_log=None, handler_cancellation=True, shutdown_timeout=0.05)
@@ -208,6 +209,23 @@ class BotApi:
 
     async def _api_sendmessage(self, call: dict) -> dict:
         channel, content = self._channel(call), self._content(call)
+        return self._show(self._send(channel, call), content)
+
+    async def _api_senddocument(self, call: dict) -> dict:
+        channel, (name, data) = self._channel(call), call["document"]
+        if len(data) > self.upload_limit:
+            raise ApiError(413, "Request Entity Too Large")
+        require(data, "file must be non-empty")
+        require(rules.width(call.get("caption", "")) <= 1024, "message caption is too long")
+        post = self._send(channel, call)
+        post.text, post.file = call.get("caption", ""), (name, data)
+        self._files.append(data)
+        key = str(len(self._files) - 1)
+        document = {"file_id": key, "file_unique_id": key, "file_size": len(data), "file_name": name}
+        post.raw |= {"document": document} | ({"caption": post.text} if post.text else {})
+        return post.raw
+
+    def _send(self, channel: str, call: dict) -> Post:
         quoted = None
         if reply := call.get("reply_parameters"):
             quoted = self._chat(call).messages.get(reply["message_id"])
@@ -215,7 +233,7 @@ class BotApi:
             require(quoted or reply.get("allow_sending_without_reply"), "message to be replied not found")
         post = self._new_message(channel, BOT, quoted)
         self._history[channel].append(post)
-        return self._show(post, content)
+        return post
 
     async def _api_editmessagetext(self, call: dict) -> dict:
         post, content = self._message(call, "edit"), self._content(call)
@@ -272,5 +290,12 @@ async def _parameters(request: web.Request) -> dict:
     """A JSON body, or a form in which everything but strings is JSON."""
     if request.content_type == "application/json":
         return await request.json()
-    strings = ("text", "name", "action", "file_id", "callback_query_id", "parse_mode")
-    return {k: v if k in strings else json.loads(v) for k, v in (await request.post()).items()}
+    strings = ("text", "name", "action", "file_id", "callback_query_id", "parse_mode", "caption")
+    call = {}
+    for key, value in (await request.post()).items():
+        if isinstance(value, web.FileField):
+            with value.file as stream:
+                call[key] = value.filename, stream.read()
+        else:
+            call[key] = value if key in strings else json.loads(value)
+    return call
