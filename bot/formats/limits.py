@@ -16,6 +16,20 @@ MAX_MEMORY_BYTES: Final = 1536 * MB
 MAX_PICTURE_SIDE: Final = 1568
 MAX_PICTURE_BYTES: Final = 3_500_000
 
+# Imports. A chat app refuses a file long before the first of these does.
+MAX_IMPORT_BYTES: Final = 256 * MB
+MAX_IMPORT_UNPACKED_BYTES: Final = 512 * MB
+MAX_CARD_BYTES: Final = 64 * MB
+MAX_MEMBERS: Final = 20_000
+MAX_CHUNKS: Final = 200_000
+MAX_ENTRIES: Final = 50_000
+MAX_MESSAGES: Final = 1_000_000
+MAX_RECORDS: Final = 3_000_000
+MAX_CHAPTERS: Final = 10_000
+MAX_VALUES: Final = 15_000_000
+MAX_NESTING: Final = 100
+AVATAR_SIDE: Final = 256
+
 # A child process answers with this in place of a media type.
 REFUSED: Final = "refused"
 
@@ -25,5 +39,9 @@ class UnreadableError(Exception):
 
 
 def require_length(characters: int) -> None:
-    if characters > MAX_CHARACTERS:
-        raise UnreadableError(f"it has more than {MAX_CHARACTERS:,} characters; split it into smaller files")
+    require_count(characters, MAX_CHARACTERS, "characters")
+
+
+def require_count(count: int, limit: int, things: str) -> None:
+    if count > limit:
+        raise UnreadableError(f"it has more than {limit:,} {things}; split it into smaller files")

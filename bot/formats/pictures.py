@@ -5,7 +5,7 @@ from typing import Final
 
 from PIL import ExifTags, Image, ImageOps
 
-from bot.formats.limits import MAX_PICTURE_BYTES, MAX_PICTURE_SIDE, MAX_PIXELS, UnreadableError
+from bot.formats.limits import AVATAR_SIDE, MAX_PICTURE_BYTES, MAX_PICTURE_SIDE, MAX_PIXELS, UnreadableError
 
 _SENT_AS_IS: Final = ("PNG", "JPEG", "GIF", "WEBP")
 _CONVERTED: Final = ("BMP", "TIFF", "AVIF")
@@ -28,6 +28,18 @@ def read_picture(data: bytes) -> tuple[str, bytes]:
         raise UnreadableError("the picture is damaged or cut off; send it again as JPEG or PNG") from error
 
 
+def read_avatar(data: bytes) -> bytes:
+    """Return a small PNG that holds nothing but pixels."""
+    try:
+        picture = Image.open(BytesIO(data), formats=_SENT_AS_IS + _CONVERTED)
+        _load(picture)
+        avatar = _fit(picture, AVATAR_SIDE)
+        avatar.info.clear()
+        return _save(avatar, "PNG")
+    except (OSError, SyntaxError, ValueError, EOFError) as error:
+        raise UnreadableError("the picture is damaged") from error
+
+
 def _load(picture: Image.Image) -> None:
     # Only a JPEG can be decoded at a smaller scale; for other formats this does nothing.
     picture.draft(None, (MAX_PICTURE_SIDE, MAX_PICTURE_SIDE))
@@ -46,14 +58,14 @@ def _is_plain(picture: Image.Image) -> bool:
     )
 
 
-def _fit(picture: Image.Image) -> Image.Image:
+def _fit(picture: Image.Image, side: int = MAX_PICTURE_SIDE) -> Image.Image:
     if picture.mode.startswith("I;16"):
         # Converting clips 16-bit grey to white instead of scaling it.
         picture = picture.convert("I").point(lambda level: level / 256)
     mode = "RGBA" if picture.has_transparency_data else "RGB"
     if picture.mode != mode:
         picture = picture.convert(mode)
-    picture.thumbnail((MAX_PICTURE_SIDE, MAX_PICTURE_SIDE))
+    picture.thumbnail((side, side))
     return ImageOps.exif_transpose(picture)
 
 

@@ -23,6 +23,10 @@ def _parse(reader: str, data: bytes) -> tuple[str, bytes]:
         from bot.formats.pictures import read_picture
 
         return read_picture(data)
+    if reader == "avatar":
+        from bot.formats.pictures import read_avatar
+
+        return "image/png", read_avatar(data)
     if reader == "pdf":
         from bot.formats.pdf import read_pdf
 
