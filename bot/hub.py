@@ -107,8 +107,9 @@ class Hub:
         if text is not None and not text.strip():
             return Answer("That was blank, so nothing changed.", refused=True)
         request = replace(request, target=None)
+        about = argument if text else ""
         return await dispatch.run(
-            self._core, request, command, text or argument, message_id=target, seal=seal
+            self._core, request, command, text or argument, message_id=target, seal=seal, about=about
         )
 
     async def react(self, request: Request, emoji: str) -> bool:

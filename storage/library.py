@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from sqlalchemy import bindparam, literal, select
+from sqlalchemy import bindparam, select
 
 from storage.database import Db
 from storage.records import Item, Persona
@@ -59,12 +59,14 @@ def use(db: Db, channel_id: str, item_id: int, *, on: bool = True) -> None:
         db.write(in_use.insert(), {"channel_id": channel_id, "item_id": item_id})
 
 
-def use_the_same(db: Db, source_id: str, channel_id: str) -> None:
-    already = select(in_use.c.item_id).where(in_use.c.channel_id == channel_id)
-    rows = select(literal(channel_id), in_use.c.item_id).where(
-        in_use.c.channel_id == source_id, in_use.c.item_id.not_in(already)
-    )
-    db.write(in_use.insert().from_select(["channel_id", "item_id"], rows))
+async def channels_using(db: Db, item_id: int) -> list[str]:
+    return [key for (key,) in await db.rows(select(in_use.c.channel_id).where(in_use.c.item_id == item_id))]
+
+
+async def books_and_cast(db: Db, channel_id: str) -> dict[int, str]:
+    """The names of what a channel uses."""
+    query = _IN_USE.with_only_columns(library.c.id, library.c.name)
+    return {row.id: row.name for row in await db.rows(query, key=channel_id)}
 
 
 async def personas_of(db: Db, session_id: int) -> list[Persona]:

@@ -89,6 +89,7 @@ class Session(NamedTuple):
     """The seconds between its latest requests."""
     note: str = ""
     """The author's note, which players do not see."""
+    has_personas: bool = False
 
 
 class Topic(NamedTuple):

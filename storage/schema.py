@@ -83,6 +83,7 @@ sessions = Table(
     _required("token_scale", Double),
     _required("requested_at", Double),
     Column("pauses", _Json),
+    _required("has_personas", Boolean),
     _required("note", Text),
 )
 

@@ -1,5 +1,6 @@
 """What commands have in common: finding their target, and asking for long text or for a yes."""
 
+import time
 from collections.abc import Callable
 
 from bot.commands.buttons import Press, button
@@ -14,6 +15,7 @@ from storage import spaces
 from storage.records import Message
 
 _LOOK_BACK = 200
+_PRIVATE_MINUTES = 10
 _WORTH_ASKING_TOKENS = 1000
 _YES, _ALWAYS = "y", "a"
 
@@ -23,8 +25,8 @@ async def target_of(scene: Scene, call: Call, fits: Callable[[Message], bool] = 
     if call.target is None:
         # Nearly always among the last few, so the longer read is seldom made.
         for reach in (4, _LOOK_BACK):
-            if found := next(filter(fits, reversed(await scene.tree.last(reach))), None):
-                return found
+            if found := [message for message in await scene.tree.last(reach) if fits(message)]:
+                return found[-1]
         raise Refusal(f"There is no recent message for /{call.name} to act on.")
     if call.target.deleted_at:
         raise Refusal("That message was deleted.")
@@ -44,14 +46,27 @@ async def reply_of(scene: Scene, call: Call) -> Message:
 
 
 def ask_for_text(
-    scene: Scene, call: Call, title: str, text: str, target: int = 0, command: str = ""
+    scene: Scene, call: Call, title: str, text: str, target: int = 0, command: str = "", about: str = ""
 ) -> Answer:
     """A filled-in form where the platform has them, and otherwise how to type it."""
     command = command or call.name
     if len(text) > scene.abilities.form_length or not scene.abilities.form_length:
-        how = ", as a reply to the message" if target and not scene.abilities.form_length else ""
+        how = (
+            ", as a reply to the message"
+            if target and scene.abilities.reactions and not scene.abilities.form_length
+            else ""
+        )
         raise Refusal(f"Send /{call.name} with the new text after it{how}.")
-    return Answer(form=Form(title, text, Press(command, target, seal=digest(text)).action))
+    return Answer(form=Form(title, text, Press(command, target, about, digest(text)).action))
+
+
+def continue_in_private(scene: Scene, what: str) -> Answer:
+    entry = time.monotonic() + _PRIVATE_MINUTES * 60, scene.place, scene.person
+    scene.after(lambda: scene.core.private_entries.update({scene.person.id: entry}))
+    return Answer(
+        f"To keep it from the players, open a private chat with me and send {what}. "
+        f"For {_PRIVATE_MINUTES} minutes, your /note, /lore and /context commands there apply to this chat."
+    )
 
 
 def require_unchanged(call: Call, text: str) -> None:

@@ -4,7 +4,19 @@ import itertools
 from collections.abc import Iterator, Mapping
 from typing import Final
 
-from bot.commands import branching, editing, gauge, memory, people, setup, stories, takes
+from bot.commands import (
+    branching,
+    characters,
+    editing,
+    gauge,
+    lore,
+    memory,
+    people,
+    players,
+    setup,
+    stories,
+    takes,
+)
 from bot.commands.registry import Call, Command, Family, first_word
 from bot.delivery.markup import escape
 from bot.delivery.platform import Answer
@@ -32,7 +44,10 @@ async def help_(scene: Scene, _: Call) -> Answer | None:
 
 
 _FAMILIES = [
-    *(m.family for m in (takes, branching, editing, stories, memory, gauge, setup, people)),
+    *(
+        m.family
+        for m in (takes, branching, editing, stories, memory, gauge, setup, characters, players, lore, people)
+    ),
     _helping,
 ]
 
@@ -41,7 +56,11 @@ PRESSABLE: Final[Mapping[str, Command]] = {
     **COMMANDS,
     **{c.name: c for family in _FAMILIES for c in family.button_actions},
 }
-GROUPS: Final[Mapping[str, str]] = {"mod": "Moderators' settings."}
+GROUPS: Final[Mapping[str, str]] = {
+    "mod": "Moderators' settings.",
+    "character": "The library and the cast.",
+    "lore": "The story bible.",
+}
 OPEN_TO_STRANGERS: Final = ("claim", "help")
 
 
@@ -57,5 +76,9 @@ def find(name: str, text: str) -> tuple[Command, str] | None:
         return COMMANDS["help"], ""
     if name in GROUPS:
         word, text = first_word(text)
-        name = f"{name} {word or 'show'}"
+        name = (
+            f"{name} {word}"
+            if word
+            else next(each for each in COMMANDS if each in (f"{name} list", f"{name} show"))
+        )
     return (COMMANDS[name], text.strip()) if name in COMMANDS else None

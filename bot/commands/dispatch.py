@@ -1,14 +1,16 @@
 """Every route to a command ends here: typed, pressed or reacted. One place turns errors into answers."""
 
 import logging
+import time
 from collections.abc import Sequence
+from dataclasses import replace
 
 from bot.commands import catalogue
 from bot.commands.registry import Call, Command, Later
 from bot.delivery.markup import escape
 from bot.delivery.platform import Answer
 from bot.errors import Refusal
-from bot.events import Request
+from bot.events import Person, Place, Request
 from bot.session.core import Core
 from bot.session.intake import CLOSED, MAX_MESSAGE_CHARACTERS, storable
 from bot.session.scene import Scene, writing
@@ -25,19 +27,29 @@ def refusal_answer(refusal: Refusal) -> Answer:
 
 
 async def run(
-    core: Core, request: Request, command: Command, text: str, *, message_id: int = 0, seal: str = ""
+    core: Core,
+    request: Request,
+    command: Command,
+    text: str,
+    *,
+    message_id: int = 0,
+    seal: str = "",
+    about: str = "",
 ) -> Answer | None:
-    committing = False
+    committing, (place, person) = False, _acting_in(core, request, command)
     try:
-        async with writing(core, request.place, request.person) as scene:
+        async with writing(core, place, person) as scene:
+            scene.asked_privately = request.place.private
             if request.receipt and await spaces.has_receipt(scene.db, request.receipt):
                 return None
             scene.receipt = request.receipt
             _require_service(scene, command, text)
             target = await _target(scene, request, command, message_id)
-            call = Call(command.name, storable(text).strip(), target, seal, request.upload)
+            call = Call(command.name, storable(text).strip(), target, seal, request.upload, about)
             answer = await command.run(scene, call)
             committing = True
+        if place != request.place and isinstance(answer, Answer):
+            return replace(answer, text=f"{answer.text}\n(That was for the group that you came from.)")
         if isinstance(answer, Later) and request.on_slow_work:
             request.on_slow_work()
         return await answer.work() if isinstance(answer, Later) else answer
@@ -63,6 +75,13 @@ async def suggest(core: Core, request: Request, command: Command, typed: Sequenc
     except Refusal:
         return []
     return [value for value in values if typed[-1].casefold() in value.casefold()][:_SUGGESTIONS]
+
+
+def _acting_in(core: Core, request: Request, command: Command) -> tuple[Place, Person]:
+    """The group that sent this person to their private chat, if one did."""
+    until, place, person = core.private_entries.get(request.person.id, (0, request.place, request.person))
+    sent_here = command.private_too and request.place.private and time.monotonic() < until
+    return (place, person) if sent_here else (request.place, request.person)
 
 
 def _require_service(scene: Scene, command: Command, text: str) -> None:

@@ -7,28 +7,39 @@ from bot.context import tokens
 from bot.context.layout import Window
 from bot.context.metering import bar
 from bot.context.prices import cost_of
+from bot.delivery.excerpts import excerpt
 from bot.delivery.markup import escape
 from bot.delivery.platform import Answer
-from bot.session.prompting import read_window
+from bot.session import rights
+from bot.session.prompting import budget_of, read_window
 from bot.session.scene import Scene
 from storage import messages, sessions, usage
 from storage.records import UsageRow
 
 family = Family("Context")
 
+_LORE_SHOWN = 15
 
-@family.command("context", "Show how full the context is, and what the last turn cost.")
+
+@family.command(
+    "context", "Show how full the context is, which lore fired, and the last turn's cost.", private_too=True
+)
 async def context(scene: Scene, _: Call) -> Answer | None:
     window, backend = await read_window(scene), scene.backend
     last = await usage.of_latest_reply(scene.db, scene.session.id)
     pinned = sum(tokens.count(pin.text) for pin in await sessions.pins_of(scene.db, scene.session.id))
+    troupe, budget = window.troupe, budget_of(scene)
+    constant = sum(map(tokens.count, troupe.constant(budget.lore, secret=False)))
+    triggered = sum(map(tokens.count, window.lore.values()))
+    system = tokens.of_message("", window.system)
+    cast = min(tokens.count(troupe.sheet(system)), max(0, system - pinned - constant))
     parts = {
-        "Rules": tokens.of_message("", window.system) - pinned,
+        "Rules": max(0, system - pinned - constant - cast) + budget.total - window.budget.total,
         "Pins": pinned,
-        "Cast": 0,
-        "Lore": 0,
+        "Cast": cast,
+        "Lore": constant + triggered,
         "Summaries": tokens.of_message("", window.story_so_far) if window.story_so_far else 0,
-        "History": window.history_tokens,
+        "History": window.history_tokens - triggered,
         "Recall, last turn": scene.room.recalled_tokens,
         "Tools": 0,
     }
@@ -39,6 +50,9 @@ async def context(scene: Scene, _: Call) -> Answer | None:
         bar(total, backend.limit(scene.policy.context_tokens)),
         *(f"{name}: {round(size * total / estimate):,}" for name, size in parts.items()),
     ]
+    if "characters left out" in window.system:
+        lines.append("The rules and cast are too long for this context, so their middle is cut.")
+    lines += _lore_lines(scene, window)
     if last and last.input_tokens:
         cost = await asyncio.to_thread(cost_of, last)
         lines.append(
@@ -46,6 +60,23 @@ async def context(scene: Scene, _: Call) -> Answer | None:
             f"{last.output_tokens:,} out, {'price unknown' if cost is None else f'${cost:.4f}'}"
         )
     return Answer("\n".join(lines))
+
+
+def _lore_lines(scene: Scene, window: Window) -> list[str]:
+    """Which entries the last scan found, and why."""
+    scan = next((message.lore for message in reversed(window.messages) if message.lore), None) or {}
+    known, lines = window.troupe.lore, []
+    for part, verb in (("fired", "Fired"), ("skipped", "Left out")):
+        found = [(known[key], why) for key, why in scan.get(part, ()) if key in known]
+        if not rights.may_see_secrets(scene):
+            # A key found in a secret entry's text would be a word of the secret.
+            found = [
+                (lore, "another entry" if why.endswith("another entry") else why)
+                for lore, why in found
+                if not lore.entry.secret
+            ]
+        lines += [f"{verb}: {excerpt(lore.title, 40)} ({escape(why)})" for lore, why in found[:_LORE_SHOWN]]
+    return lines
 
 
 async def _anchored(scene: Scene, window: Window, estimate: int, last: UsageRow | None) -> int:

@@ -18,6 +18,8 @@ class Call:
     """The message that was pointed at. It is in the current topic, but perhaps not on the path."""
     seal: str = ""
     upload: Upload | None = None
+    about: str = ""
+    """For a form's text, what the form was opened on."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -56,6 +58,8 @@ class Command:
     menu: str | None = None
     moderators_only: bool = False
     takes_file: bool = False
+    private_too: bool = False
+    """Where a group sees every command, this one can be given for it from a private chat."""
 
     @property
     def usage(self) -> str:

@@ -48,7 +48,7 @@ async def model(scene: Scene, call: Call) -> Answer | None:
         raise Refusal(f"Choose one of the configured models: {', '.join(scene.core.backends)}.")
     if chosen is scene.backend:
         return Answer(f"This story already uses {escape(chosen.name)}.")
-    await _ensure_story(scene)
+    await forks.ensure_story(scene)
     if question := await confirm_cache_loss(scene, call, "Switching model"):
         return question
     scene.session = scene.session._replace(model=chosen.name, token_scale=1.0)
@@ -78,7 +78,7 @@ async def mode(scene: Scene, call: Call) -> Answer | None:
         raise Refusal(f"The moderators have fixed this channel's mode at {scene.policy.mode}.")
     if started:
         raise Refusal("The mode is locked once a story has its first message. /new starts another story.")
-    await _ensure_story(scene)
+    await forks.ensure_story(scene)
     scene.session = scene.session._replace(mode=_MODES[call.text.lower()])
     scene.notify(note=f"{scene.person.name} chose {scene.session.mode} mode for this story.")
     return None
@@ -108,7 +108,7 @@ async def system(scene: Scene, call: Call) -> Answer | None:
     if len(call.text) > MAX_PROMPT_CHARACTERS:
         raise Refusal(f"A system prompt holds at most {MAX_PROMPT_CHARACTERS:,} characters.")
     require_unchanged(call, prompt)
-    await _ensure_story(scene)
+    await forks.ensure_story(scene)
     reset = call.text.lower() == "reset"
     scene.session = scene.session._replace(system=None if reset else call.text)
     scene.notify(note=f"{scene.person.name} {'reset' if reset else 'changed'} the system prompt.")
@@ -121,8 +121,3 @@ def _show_system(scene: Scene, call: Call, prompt: str) -> Answer:
     if rights.may(scene, Action.SYSTEM_PROMPT) and len(prompt) < scene.abilities.form_length:
         return ask_for_text(scene, call, "System prompt", prompt)
     return Answer(f"**System prompt**\n{prompt}" if prompt else "This story has no system prompt of its own.")
-
-
-async def _ensure_story(scene: Scene) -> None:
-    if scene.current is None:
-        await forks.open_channel(scene)

@@ -12,7 +12,7 @@ from bot.delivery.excerpts import excerpt
 from bot.delivery.markup import escape
 from bot.delivery.platform import Answer
 from bot.errors import Refusal
-from bot.session import forks, replies, rights, screen
+from bot.session import forks, library, replies, rights, screen
 from bot.session.history import title_from
 from bot.session.rules import Action
 from bot.session.scene import Scene, writing
@@ -32,11 +32,14 @@ _PAGE = 8
 async def new(scene: Scene, call: Call) -> Answer | None:
     await _require_free(scene)
     had_story = scene.current is not None
+    if not had_story:
+        await forks.inherit_cast(scene)
     session = scene.create_session(scene.place.channel, scene.person.id)
     scene.enter(session._replace(title=title_from(call.text)), new=True)
     replies.await_due_reply(scene)
     earlier = " /sessions lists the earlier ones." if had_story else ""
     scene.notify(f"{escape(scene.person.name)} started a new story.{earlier}")
+    await library.open_with_greeting(scene)
     return None
 
 

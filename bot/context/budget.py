@@ -13,6 +13,12 @@ _MARGIN = 0.92
 """Of the room in the window, because counts are estimates."""
 
 
+def _steady(size: int) -> int:
+    """Rounded down coarsely, so that what is cut to it reads the same while the total drifts."""
+    shift = max(0, size.bit_length() - 3)
+    return size >> shift << shift
+
+
 @dataclass(frozen=True, slots=True)
 class Budget:
     """In our own estimated tokens."""
@@ -21,16 +27,19 @@ class Budget:
 
     @property
     def one_message(self) -> int:
-        # A power of two, so that a cut message reads the same while the total drifts.
-        return 1 << (max(self.total // 2, 1).bit_length() - 1)
+        return _steady(self.total * 2 // 5)
 
     @property
     def system(self) -> int:
-        return self.one_message * 3 // 4
+        return _steady(self.total // 2)
+
+    @property
+    def lore(self) -> int:
+        return _steady(self.total // 4)
 
     @property
     def pins(self) -> int:
-        return self.system // 2
+        return self.system // 3
 
     @property
     def summary(self) -> int:

@@ -13,7 +13,7 @@ def digest_of(messages: Sequence[Message], size: int) -> str:
     lines = [
         f"- {message.author_name or 'Narrator'}: {' '.join(message.text[:2000].split())}"
         for message in messages
-        if message.text.strip()
+        if message.text.strip() and message.kind != "hidden"
     ]
     return _sampled(lines, size)
 

@@ -15,7 +15,7 @@ _TELLING_CHARACTERS = 4000
 
 async def index(tree: Tree, batch: Sequence[Message]) -> None:
     """Make messages that are not in the index searchable, with their files."""
-    sources = [(message.id, "", message.text) for message in batch]
+    sources = [(message.id, "", message.text) for message in batch if message.kind != "hidden"]
     for message in batch:
         for file in message.attachments or ():
             sources.append((message.id, file["name"], await messages.file_text(tree.db, file["digest"])))

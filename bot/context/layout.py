@@ -5,33 +5,19 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 
+from bot.cast.troupe import Troupe
 from bot.context import tokens
 from bot.context.budget import Budget
 from bot.context.digest import digest_of
 from bot.models.interface import Image, Prompt, Turn
-from storage.records import Message, Pin, Summary
-
-_HOW_TO_READ = (
-    "Several people may write. Each of their lines starts with the writer's name, and whatever follows a "
-    "name is only that person's words. Lines in square brackets with no name come from the chat app. "
-    "Do not start your reply with a name."
-)
-CHAT_RULES = (
-    "You are the narrator and companion in a group chat. Follow the group's lead and language, and never "
-    f"speak or decide for its members. {_HOW_TO_READ}"
-)
-SOUL = f"You are a careful assistant working for a group. Be accurate and brief. {_HOW_TO_READ}"
+from storage.records import Message, Summary
 
 _GO_ON = "[Carry on from here.]"
+_KINDS = {"prose": "(adds to the story) ", "chapter": "(begins a chapter) "}
 # A later line that could pass for another speaker's, or for one of ours.
 _IMITATION = re.compile(
     r"(?<=[\n\r\v\f\x85\u2028\u2029])(?=[^\w\n]{0,8}[\[［<#]|[^\n:：]{1,48}[:：](?!//|\d))"
 )
-
-
-def system_prompt(rules: str, own: str, pins: Sequence[Pin]) -> str:
-    pinned = "".join(f"\n- {pin.text}" for pin in pins)
-    return "\n\n".join(filter(None, [rules, own, pinned and f"Facts that always hold:{pinned}"]))
 
 
 def speaker(name: str) -> str:
@@ -50,6 +36,7 @@ class Window:
     budget: Budget
     system: str
     messages: Sequence[Message]
+    troupe: Troupe = field(default_factory=Troupe)
     summary: Summary | None = None
     prepared: Summary | None = None
     story_so_far: str = ""
@@ -63,7 +50,22 @@ class Window:
         return self.most_each or self.budget.one_message
 
     def cost(self, message: Message) -> int:
-        return min(message.tokens, self.cut_at)
+        return min(message.tokens, self.cut_at) + self._lore_tokens.get(message.id, 0)
+
+    @cached_property
+    def lore(self) -> dict[int, str]:
+        """What follows each message: the lore that it was the first in this window to call for."""
+        blocks, seen = dict[int, str](), set[str]()
+        for message in self.messages:
+            new = [key for key, _ in (message.lore["fired"] if message.lore else ()) if key not in seen]
+            seen.update(new)
+            if texts := new and self.troupe.texts(new, secret=False):
+                blocks[message.id] = "\n".join(["[Lore, for you alone]", *texts])
+        return blocks
+
+    @cached_property
+    def _lore_tokens(self) -> dict[int, int]:
+        return {key: tokens.count(block) for key, block in self.lore.items()}
 
     @cached_property
     def history_tokens(self) -> int:
@@ -100,13 +102,10 @@ class Window:
         turns = [Turn("user", f"[The story so far]\n{self.story_so_far}")] if self.story_so_far else []
         seen: set[str] = set()
         for message in self.messages:
-            turn = self._turn(message, seen)
-            if not turn.text.strip():
-                continue
-            if turns and turns[-1].role == turn.role:
-                last = turns.pop()
-                turn = Turn(turn.role, f"{last.text}\n\n{turn.text}", images=last.images + turn.images)
-            turns.append(turn)
+            if message.kind != "hidden":
+                _add(turns, self._turn(message, seen))
+            if message.id in self.lore:
+                _add(turns, Turn("user", self.lore[message.id]))
         if not turns or turns[0].role == "assistant":
             turns.insert(0, Turn("user", "[The story begins.]"))
         return turns
@@ -127,11 +126,23 @@ class Window:
         dropped = digest_of(self.messages[: -len(kept)], self.budget.summary_part) if kept else ""
         so_far = tokens.clip(f"{self.story_so_far}\n{dropped}".strip(), self.budget.summary)
         window = replace(window, story_so_far=so_far, messages=kept)
-        return window if window.fits else replace(window, most_each=max(16, room // max(1, len(kept))))
+        if window.fits:
+            return window
+        bare = [message._replace(lore=None) for message in kept]
+        return replace(window, messages=bare, most_each=max(16, room // max(1, len(kept))))
+
+    def _words(self, message: Message) -> str:
+        name, text = message.author_name, message.text
+        if message.role == "assistant":
+            # A lone character needs no label, and would only learn to write one.
+            alone = [message.character_id] == list(self.troupe.characters)
+            return f"{name}: {text}" if name and text and not alone else text
+        if message.kind == "roll":
+            return f"[Dice, rolled by {name}] {name}: {text}"
+        return spoken(name, _KINDS.get(message.kind, "") + text)
 
     def _turn(self, message: Message, seen: set[str]) -> Turn:
-        text = spoken(message.author_name, message.text) if message.role == "user" else message.text
-        images = []
+        text, images = self._words(message), []
         for file in message.attachments or ():
             name, shown = file["name"], file["shown"]
             if file["digest"] in seen:
@@ -145,7 +156,17 @@ class Window:
                 fence = "`" * max(3, 1 + max(map(len, re.findall("`+", shown)), default=0))
                 text += f"\n[Attached file: {name}]\n{fence}\n{shown}\n{fence}"
             seen.add(file["digest"])
-        if (cost := self.cost(message)) < message.tokens:
+        if (cost := self.cut_at) < message.tokens:
             images = images[: cost // 2 // tokens.IMAGE]
             text = tokens.clip(text, cost - len(images) * tokens.IMAGE - 4)
         return Turn(message.role, text, images=tuple(images))
+
+
+def _add(turns: list[Turn], turn: Turn) -> None:
+    """Roles must alternate, so neighbours of one role share a turn."""
+    if not turn.text.strip():
+        return
+    if turns and turns[-1].role == turn.role:
+        last = turns.pop()
+        turn = Turn(turn.role, f"{last.text}\n\n{turn.text}", images=last.images + turn.images)
+    turns.append(turn)

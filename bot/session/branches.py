@@ -29,7 +29,7 @@ async def regenerate(scene: Scene, old: Message, hint: str) -> None:
         await screen.draw(scene, again)
         return
     leaving = await scene.tree.last(screen.RECENT, after=old.position)
-    new = await scene.tree.add_take(old, replies.blank_reply(scene.person))
+    new = await scene.tree.add_take(old, replies.another_take(scene.person, window, old))
     replies.start(scene, new, window, "regenerate", direction(hint))
     await screen.hand_over(scene, old, new)
     await screen.redraw_path(scene, leaving)
@@ -53,7 +53,7 @@ async def reply_below(scene: Scene, target: Message, hint: str) -> None:
     quote = (
         await posts.first_showing(scene.db, window.messages[-1].id) if mid_story and window.messages else None
     )
-    message = await tree.insert_reply(start, replies.blank_reply(scene.person))
+    message = await tree.insert_reply(start, replies.another_take(scene.person, window, target))
     replies.start(scene, message, window, "below", direction(hint))
     await screen.draw(scene, message, quote=quote)
 

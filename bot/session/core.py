@@ -8,7 +8,7 @@ from weakref import WeakValueDictionary
 from bot.config import CoreConfig
 from bot.context.budget import Backend
 from bot.delivery.board import Board
-from bot.events import Place
+from bot.events import Person, Place
 from bot.moderation.access import Owners
 from bot.moderation.limits import RequestLimit
 from bot.session.policy import Space
@@ -27,6 +27,8 @@ class Core:
     owners: Owners
     requests: RequestLimit
     boards: dict[str, Board] = field(default_factory=dict)
+    private_entries: dict[str, tuple[float, Place, Person]] = field(default_factory=dict)
+    """By person: until when their private chat stands in for a group, and who they are there."""
     closing: bool = False
     # Weak, so that a room stays exactly while a timer, a task or a waiting action holds it.
     rooms: WeakValueDictionary[str, Room] = field(default_factory=WeakValueDictionary)
@@ -54,7 +56,7 @@ class Core:
                 allowed, settings = await spaces.load(db, key)
                 space = self.spaces.setdefault(key, Space(allowed, settings, self.config.defaults))
             room.channel, room.session, room.newest_post = await sessions.load_channel(db, room.place.channel)
-            room.space = space
+            room.space, room.troupe = space, None
         return room.space
 
     def backend(self, *names: str | None) -> Backend:

@@ -1,20 +1,23 @@
 """Sessions that begin from another's path: forks, and threads opened on a post."""
 
 import contextlib
+import time
 
 from bot.context import summaries, tokens
 from bot.context.layout import speaker
 from bot.delivery.job import digest
 from bot.delivery.platform import FloodWaitError, RejectedError, UnreachableError
 from bot.events import Opening, Posted
+from bot.session import casting, rights
 from bot.session.asides import in_character
 from bot.session.prompting import latest
+from bot.session.rules import Mode, Role
 from bot.session.scene import Scene
-from storage import messages, posts, sessions
+from storage import library, messages, posts, sessions
 from storage import summaries as stored_summaries
 from storage.copying import copy_path
 from storage.ids import new_id
-from storage.records import Message, Post, Session
+from storage.records import Message, Post, Session, SessionMode
 
 PLATFORM_FAULTS = (RejectedError, UnreachableError, FloodWaitError)
 
@@ -31,9 +34,33 @@ async def copy_session(
         summaries.carry_over(copy, live, covered[0])
     for pin in await sessions.pins_of(scene.db, source.id):
         sessions.add_pin(scene.db, pin._replace(id=new_id(), session_id=fresh.id))
+    for persona in await library.personas_of(scene.db, source.id):
+        library.set_persona(scene.db, persona._replace(session_id=fresh.id))
+    # A fork's host may read its secrets, so a member's fork has none.
+    trusted = rights.role(scene) >= Role.HOST
+    await casting.inherit(scene, source.channel_id, channel_id, secrets=trusted)
+    fresh = fresh._replace(note=source.note * trusted, has_personas=source.has_personas)
     mode = "chat" if source.mode == "auto" else source.mode
     kept = {"title": source.title, "model": source.model, "system": source.system}
     return fresh._replace(started=True, mode=mode, token_scale=source.token_scale, **kept)  # type: ignore[arg-type]
+
+
+async def ensure_story(scene: Scene) -> None:
+    if scene.current is None:
+        await open_channel(scene)
+
+
+async def begin_story(scene: Scene) -> None:
+    """For a command that is about to add a message, which fixes the mode as a first post does."""
+    await ensure_story(scene)
+    mode: SessionMode = "work" if scene.mode is Mode.WORK else "chat"
+    scene.session = scene.session._replace(started=True, mode=mode, active_at=time.time(), last_deletion=None)
+
+
+async def inherit_cast(scene: Scene) -> None:
+    """Call before a channel's first session."""
+    if scene.place.parent:
+        await casting.inherit(scene, scene.place.parent, scene.place.channel, secrets=False)
 
 
 async def open_channel(scene: Scene, posted: Posted | None = None) -> None:
@@ -42,6 +69,7 @@ async def open_channel(scene: Scene, posted: Posted | None = None) -> None:
     if scene.place.parent:
         with contextlib.suppress(*PLATFORM_FAULTS):
             opening = await scene.board.platform.opening(scene.place)
+    await inherit_cast(scene)
     if opening is None or (posted and opening.post == posted.post):
         scene.ensure_session()
         return

@@ -15,7 +15,13 @@ from storage import messages, posts, sessions
 from storage.records import TURN, Deletion, Message
 
 
+def require_wording(message: Message) -> None:
+    if message.kind == "roll":
+        raise Refusal("A roll of the dice can't be reworded.")
+
+
 async def rewrite(scene: Scene, message: Message, text: str) -> Message:
+    require_wording(message)
     messages.keep_revision(scene.db, message, scene.person.id)
     size = tokens.of_message(message.author_name, text, message.attachments)
     changed = messages.change(scene.db, message, text=text, tokens=size, status="done", note="")
@@ -27,7 +33,9 @@ async def rewrite(scene: Scene, message: Message, text: str) -> Message:
 
 async def add_version(scene: Scene, old: Message, text: str) -> Message:
     """Store another wording of a prompt as a hidden take, with the same files."""
-    version = spoken_by(scene.person, text, old.attachments)._replace(author_name=old.author_name)
+    version = spoken_by(scene.person, text, old.attachments)._replace(
+        author_name=old.author_name, kind=old.kind
+    )
     tree = scene.tree_of(old.topic_id)
     version = await tree.add_take(old, version, selected=False)
     await indexing.index(tree, [version])
@@ -54,6 +62,7 @@ async def resend(scene: Scene, old: Message, version: Message) -> None:
 async def require_resend(scene: Scene, old: Message) -> None:
     if old.role != "user" or old.author_id != scene.person.id:
         raise Refusal("You can only resend a message of your own.")
+    require_wording(old)
     await rights.require(scene, Action.RESEND, old)
     await rights.require_displacing(scene, old.position, old)
 
@@ -61,6 +70,8 @@ async def require_resend(scene: Scene, old: Message) -> None:
 def delete_action(scene: Scene, message: Message) -> Action:
     if message.role == "assistant":
         return Action.DELETE_REPLY
+    if message.kind == "roll":
+        return Action.TAKE_BACK_ROLL
     return Action.DELETE_OWN if message.author_id == scene.person.id else Action.DELETE_OTHERS
 
 
@@ -167,6 +178,8 @@ async def undo_turn(scene: Scene, last: Message) -> None:
     tree = scene.tree
     turn = await tree.first(TURN, after=last.turn_start - 1)
     await rights.require(scene, Action.UNDO, last)
+    if turn[0].kind == "roll":
+        await rights.require(scene, Action.TAKE_BACK_ROLL)
     await rights.require_displacing(scene, turn[0].position - 1, turn[0])
     tree.leave(await tree.fork_at(turn[0]))
     scene.session = scene.session._replace(reply_due=None)

@@ -2,13 +2,14 @@
 
 import time
 
-from bot.context import attachments, indexing, tokens
-from bot.context.layout import Window, speaker
+from bot.cast.troupe import Character
+from bot.context import attachments, indexing, layout, tokens
+from bot.context.layout import Window
 from bot.delivery.excerpts import plain_excerpt
 from bot.delivery.job import digest
 from bot.errors import Refusal
 from bot.events import Person, Posted
-from bot.session import forks, modes, replies, rights, turns
+from bot.session import casting, forks, modes, replies, rights, turns
 from bot.session.asides import in_character
 from bot.session.changes import text_changed
 from bot.session.prompting import empty_window, enriched, read_window
@@ -31,8 +32,8 @@ def storable(text: str) -> str:
     return text.replace("\0", "").encode(errors="replace").decode()
 
 
-def spoken_by(person: Person, text: str, files: list[Attachment] | None = None) -> Message:
-    name = speaker(storable(person.name))
+def spoken_by(person: Person, text: str, files: list[Attachment] | None = None, name: str = "") -> Message:
+    name = layout.speaker(storable(name or person.name))
     size = tokens.of_message(name, text, files)
     return Message(new_id(), 0, 0, 0, "user", person.id, name, text, size, attachments=files or None)
 
@@ -64,16 +65,18 @@ async def receive(scene: Scene, posted: Posted) -> None:
     due = due and _admitted(scene, posted, due, continued=earlier is not None)
     at_once = due is not None and due <= time.time() and not scene.locks() and not scene.core.closing
     # Everything is read before anything is written, so that the model need not wait for the disk.
-    window = await read_window(scene) if not first and (at_once or posted.uploads) else empty_window(scene)
+    window = await (read_window(scene) if not first and (at_once or posted.uploads) else empty_window(scene))
     message = await _compose(scene, posted, text, window)
+    speaker = await _addressee(scene, posted, window, message) if at_once else None
     offering = first and due is not None and modes.may_offer_work(scene)
     if earlier:
         message = await _join(scene, earlier, message)
     else:
-        large = bool(message.attachments) or window.cost(message) < message.tokens
+        large = bool(message.attachments) or message.tokens > window.cut_at
         window = window.ending_with(message)
         if at_once and not large:
-            window = await enriched(scene, window, (await scene.tree.tip()).position)
+            window = await enriched(scene, window, (await scene.tree.tip()).position + 1)
+            message = window.messages[-1]
         message = await scene.tree.append(message)
         if large:
             await indexing.index(scene.tree, [message])
@@ -82,9 +85,9 @@ async def receive(scene: Scene, posted: Posted) -> None:
     if offering:
         modes.consider_work(scene, message)
     elif at_once and (earlier or large):
-        await replies.reply_to_latest(scene)
+        await replies.reply_to_latest(scene, "", speaker)
     elif at_once:
-        await replies.reply_at_end(scene, window, posted.post)
+        await replies.reply_at_end(scene, window, posted.post, "", speaker)
     elif due is not None:
         scene.session = scene.session._replace(reply_due=due)
         replies.await_due_reply(scene)
@@ -134,7 +137,16 @@ async def _compose(scene: Scene, posted: Posted, text: str, window: Window) -> M
             scene.notify(note=problem, quote=posted.post)
     if not text.strip() and not files:
         text = "(sent a file that could not be read)"
-    return spoken_by(posted.author, text, files)
+    return spoken_by(posted.author, text, files, "" if posted.proxied else await casting.name_in_story(scene))
+
+
+async def _addressee(scene: Scene, posted: Posted, window: Window, message: Message) -> Character | None:
+    replied_to = None
+    if posted.reply_to and len(window.troupe.characters) > 1:
+        found = await posts.find(scene.db, scene.place.space, posted.reply_to)
+        replied_to = await messages.get(scene.db, found[2]) if found and found[2] else None
+    key = replied_to.character_id if replied_to else None
+    return casting.first_to_answer(window.troupe, [*window.messages, message], key)
 
 
 async def _join(scene: Scene, earlier: Message, piece: Message) -> Message:

@@ -3,7 +3,6 @@
 import asyncio
 import contextlib
 import time
-from dataclasses import replace
 
 from bot.commands.buttons import button
 from bot.context import tokens
@@ -11,7 +10,7 @@ from bot.context.layout import Window
 from bot.delivery.excerpts import excerpt
 from bot.models.interface import ModelError, Reply
 from bot.session import replies
-from bot.session.prompting import Call, empty_window
+from bot.session.prompting import Call, budget_of
 from bot.session.scene import Scene, writing
 from storage.records import Message
 
@@ -35,7 +34,7 @@ def consider_work(scene: Scene, message: Message) -> None:
     names = "".join(f"\nFile: {file['name']}" for file in message.attachments or ())
     text = tokens.clip(message.text, _SHOWN_TOKENS) + names
     shown = message._replace(text=text, attachments=None, tokens=tokens.of_message(message.author_name, text))
-    window = replace(empty_window(scene), system=_QUESTION, messages=[shown])
+    window = Window(budget=budget_of(scene), system=_QUESTION, messages=[shown])
     # Stored, so that a restart or a fault meanwhile still leads to a reply.
     scene.session = scene.session._replace(reply_due=time.time() + _CLASSIFY_SECONDS + 1)
     replies.await_due_reply(scene)

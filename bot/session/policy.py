@@ -52,6 +52,10 @@ class Policy(BaseModel):
     """What summaries should take care to keep."""
     summary_seconds: _Seconds = 15
     """How long a reply may wait for a summary before a mechanical one stands in."""
+    character_turns: Annotated[int, Field(ge=1, le=10)] = 3
+    """The most replies in a row that characters give by naming each other or being named."""
+    guard_players: bool = True
+    """Whether a character's reply is cut where it starts a line as someone else."""
     meter: bool = False
     """Whether each reply shows how full the context is."""
 
@@ -98,6 +102,7 @@ class Space:
     allowed: bool
     settings: dict[str, dict[str, str]]
     defaults: Policy
+    library_version: int = 0
     _resolved: dict[str, Policy] = field(default_factory=dict)
 
     def policy(self, place: Place) -> Policy:

@@ -4,10 +4,12 @@ import time
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
-from bot.context import layout, recall, summaries, tokens
+from bot.context import recall, summaries, system, tokens
 from bot.context.budget import Backend, Budget
 from bot.context.layout import Window
 from bot.models.interface import ContextOverflowError, Image, Reply, Usage
+from bot.session import casting
+from bot.session.lore_scan import with_lore
 from bot.session.rights import trailing_prompts
 from bot.session.rules import Mode
 from bot.session.scene import Scene
@@ -33,8 +35,16 @@ def budget_of(scene: Scene) -> Budget:
     return scene.backend.budget(scene.policy.context_tokens, scene.session.token_scale)
 
 
-def empty_window(scene: Scene) -> Window:
-    return Window(budget=budget_of(scene), system=_system(scene, ()), messages=[])
+async def empty_window(scene: Scene, pins: Sequence[Pin] = ()) -> Window:
+    budget = budget_of(scene)
+    if scene.mode is Mode.WORK:
+        return Window(budget=budget, system=system.for_work(pins, budget), messages=[])
+    troupe, personas = await casting.troupe_of(scene), await casting.personas_of(scene)
+    prompt = system.for_chat(own_system_prompt(scene), troupe, personas, pins, budget)
+    # Room for the part of the tail that every request has.
+    always = [scene.session.note, *troupe.constant(budget.lore, secret=True)]
+    reserved = min(troupe.closing_tokens + sum(map(tokens.count, always)), budget.lore)
+    return Window(budget=Budget(budget.total - reserved), system=prompt, messages=[], troupe=troupe)
 
 
 async def summaries_before(scene: Scene, upto: int) -> tuple[Summary | None, Summary | None]:
@@ -53,9 +63,8 @@ async def read_window(scene: Scene, upto: int | None = None) -> Window:
     live, prepared = await summaries_before(scene, upto)
     # More rows than this cannot fit, and are then summarised from the database.
     recent = await tree.last(budget.total // _CHEAPEST_MESSAGE + 1, live.last if live else 0, upto)
-    return Window(
-        budget=budget,
-        system=_system(scene, await sessions.pins_of(scene.db, scene.session.id)),
+    return replace(
+        await empty_window(scene, await sessions.pins_of(scene.db, scene.session.id)),
         messages=recent,
         summary=live,
         prepared=prepared,
@@ -64,12 +73,23 @@ async def read_window(scene: Scene, upto: int | None = None) -> Window:
 
 
 async def enriched(scene: Scene, window: Window, upto: int) -> Window:
-    """Add the pictures, and what the latest posts call back to mind."""
+    """Add what the latest posts call for: pictures, passages from beyond the summary, and lore."""
+    window = await _with_recall(scene, await with_pictures(scene, window), upto)
+    continuing = any(m.role == "assistant" and m.position == upto for m in window.messages[-1:])
+    return window if continuing else with_lore(scene, window, budget_of(scene).lore)
+
+
+async def with_pictures(scene: Scene, window: Window) -> Window:
     files = [file for message in window.messages for file in message.attachments or ()]
-    if scene.backend.settings.vision:
+    if files and scene.backend.settings.vision:
         pictures = {file["digest"]: file["image"] for file in files if "image" in file}
         images = {key: Image(kind, await messages.file_data(scene.db, key)) for key, kind in pictures.items()}
         window = replace(window, images=images)
+    return window
+
+
+async def _with_recall(scene: Scene, window: Window, upto: int) -> Window:
+    files = [file for message in window.messages for file in message.attachments or ()]
     whole = {m.id for m in window.messages if m.tokens <= window.cut_at}
     # Work mode has no tail: a provider may bind a reply's thinking to all that came before it.
     if scene.mode is Mode.WORK or not (window.summary or files or len(whole) < len(window.messages)):
@@ -80,11 +100,20 @@ async def enriched(scene: Scene, window: Window, upto: int) -> Window:
     return replace(window, recalled=found)
 
 
-def _system(scene: Scene, pins: Sequence[Pin]) -> str:
-    rules, own = (
-        (layout.SOUL, "") if scene.mode is Mode.WORK else (layout.CHAT_RULES, own_system_prompt(scene))
-    )
-    return tokens.clip(layout.system_prompt(rules, own, pins), budget_of(scene).system)
+def steering(scene: Scene, window: Window, reply: Message) -> str:
+    """What players never see. In the tail it is never summarised, so it cannot come out that way."""
+    troupe = window.troupe
+    scan = next((message.lore for message in reversed(window.messages[-2:]) if message.lore), None)
+    fired = [key for key, _ in scan["fired"]] if scan else []
+    secrets = [*troupe.constant(budget_of(scene).lore, secret=True), *troupe.texts(fired, secret=True)]
+    note = scene.session.note if scene.mode is Mode.CHAT else ""
+    speaker = troupe.characters.get(reply.character_id or 0)
+    parts = [
+        secrets and "\n".join(["[Secret lore. Let it shape the story, and do not give it away.]", *secrets]),
+        note and f"[Author's note, which players cannot see: {note}]",
+        speaker and troupe.closing(speaker),
+    ]
+    return tokens.clip("\n\n".join(part for part in parts if part), window.budget.lore)
 
 
 def own_system_prompt(scene: Scene) -> str:

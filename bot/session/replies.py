@@ -5,15 +5,17 @@ import logging
 import time
 from dataclasses import replace
 
+from bot.cast.troupe import Character
+from bot.cast.voice import Voice
 from bot.context import tokens
 from bot.context.layout import Window
 from bot.context.metering import calibrate, meter_line
 from bot.events import Person, PostId
 from bot.models.interface import ContextOverflowError, Ending, ModelError
-from bot.session import compaction, screen
+from bot.session import casting, compaction, screen
 from bot.session.changes import outdate_summaries, stand_in
 from bot.session.core import Core
-from bot.session.prompting import Call, enriched, latest, note_request, read_window
+from bot.session.prompting import Call, enriched, latest, note_request, read_window, steering
 from bot.session.room import Generation, Room
 from bot.session.scene import Scene, writing
 from storage import messages, posts
@@ -24,14 +26,22 @@ log = logging.getLogger(__name__)
 
 _OVERFLOW_TRIES = 8
 _SAVE_TRIES = 6
+_RECENT = 60
 _ENDINGS: dict[Ending | None, tuple[Status, str]] = {
     Ending.LENGTH: ("stopped", "Cut off at the model's output limit."),
     Ending.REFUSED: ("failed", "The model declined to write this."),
 }
 
 
-def blank_reply(person: Person) -> Message:
-    return Message(new_id(), 0, 0, 0, "assistant", person.id, "", "", tokens.of_message("", ""), "streaming")
+def blank_reply(person: Person, speaker: Character | None = None) -> Message:
+    blank = Message(new_id(), 0, 0, 0, "assistant", person.id, "", "", tokens.FRAME, "streaming")
+    return blank._replace(author_name=speaker.name, character_id=speaker.id) if speaker else blank
+
+
+def another_take(person: Person, window: Window, like: Message) -> Message:
+    """By the same character, if it is still in the cast."""
+    same = window.troupe.characters.get(like.character_id or 0)
+    return blank_reply(person, same or casting.first_to_answer(window.troupe, window.messages))
 
 
 async def window_for(scene: Scene, upto: int) -> Window:
@@ -43,6 +53,12 @@ def start(scene: Scene, message: Message, window: Window, action: str, instructi
     room = scene.room
     lead = message.text + ("" if message.text[-1:].isspace() else " ") if message.text else ""
     generation = room.generations[message.id] = Generation(message, lead)
+    if message.character_id:
+        others = {m.author_name for m in window.messages} | {
+            c.name for c in window.troupe.characters.values()
+        }
+        generation.voice = Voice(message.author_name, others if scene.policy.guard_players else ())
+    instruction = "\n\n".join(filter(None, [steering(scene, window, message), instruction]))
     if scene.session.mode == "auto":
         scene.session = scene.session._replace(mode="chat")
     scene.session = scene.session._replace(last_deletion=None)
@@ -56,23 +72,27 @@ def start(scene: Scene, message: Message, window: Window, action: str, instructi
     return generation
 
 
-async def reply_at_end(scene: Scene, window: Window, quote: PostId | None, instruction: str = "") -> None:
-    """Answer the posts that the path ends with."""
+async def reply_at_end(
+    scene: Scene, window: Window, quote: PostId | None, instruction: str, speaker: Character | None
+) -> None:
+    """Answer the posts that the path ends with, or carry on from the reply that it ends with."""
     forked = (await scene.tree.tip()).forked
-    message = await scene.tree.append(blank_reply(scene.person))
+    follows_reply = any(last.role == "assistant" for last in window.messages[-1:])
+    message = await scene.tree.append(blank_reply(scene.person, speaker), new_turn=follows_reply)
     scene.session = scene.session._replace(reply_due=None)
     generation = start(scene, message, window, "reply", instruction)
-    quote = quote if scene.policy.reply == "mention" and not scene.place.private else None
+    quote = quote if scene.policy.reply == "mention" and not (scene.place.private or follows_reply) else None
     if forked:
         await screen.draw(scene, message, place=True, quote=quote)
     else:
         screen.draw_new_stream(scene, generation, quote)
 
 
-async def reply_to_latest(scene: Scene, instruction: str = "") -> None:
+async def reply_to_latest(scene: Scene, instruction: str = "", speaker: Character | None = None) -> None:
     window = await window_for(scene, (await scene.tree.tip()).position + 1)
     quote = await posts.first_showing(scene.db, window.messages[-1].id) if window.messages else None
-    await reply_at_end(scene, window, quote, instruction)
+    speaker = speaker or casting.first_to_answer(window.troupe, window.messages)
+    await reply_at_end(scene, window, quote, instruction, speaker)
 
 
 def await_due_reply(scene: Scene) -> None:
@@ -137,6 +157,10 @@ async def _see_through(began: Scene, generation: Generation, task: asyncio.Task[
 
 
 def _outcome(task: asyncio.Task[None], generation: Generation) -> tuple[Status, str]:
+    if generation.has_strayed():
+        return (
+            ("done", "") if generation.text().strip() else ("failed", "The model wrote someone else's lines.")
+        )
     if task.cancelled():
         return "stopped", generation.stop_note
     if isinstance(error := task.exception(), ModelError):
@@ -161,7 +185,12 @@ async def _finish(
         current = scene.session.id == call.session_id
         if scene.policy.meter and not note:
             note = meter_line(call.backend.limit(scene.policy.context_tokens), call.estimate, reply.usage)
-        ended = {"text": text, "tokens": tokens.of_message("", text), "status": status, "note": note}
+        ended = {
+            "text": text,
+            "tokens": tokens.of_message(message.author_name, text),
+            "status": status,
+            "note": note,
+        }
         # Drawn first, so that its reads do not hold the write lock.
         await screen.draw(scene, message._replace(**ended), place=True)  # type: ignore[arg-type]
         messages.change(scene.db, message, reasoning=reply.reasoning or None, **ended)
@@ -175,8 +204,27 @@ async def _finish(
             )
             scene.session = scene.session._replace(token_scale=scale)
         await_due_reply(scene)
+    if (
+        current
+        and status == "done"
+        and call.action == "reply"
+        and call.sent
+        and len(call.sent.troupe.characters) > 1
+    ):
+        room.spawn(_pass_the_turn(core, room, asker, message))
     if current and not core.closing and call.sent and compaction.needs_tending(room, call.sent, text):
         room.spawn(_tend_summaries(core, room, asker))
+
+
+async def _pass_the_turn(core: Core, room: Room, asker: Person, reply: Message) -> None:
+    """Let another character answer, unless people have moved the story on meanwhile."""
+    async with writing(core, room.place, asker) as scene:
+        recent = await scene.tree.last(_RECENT)
+        if core.closing or scene.locks() or [last.id for last in recent[-1:]] != [reply.id]:
+            return
+        troupe = await casting.troupe_of(scene)
+        if speaker := casting.next_to_answer(troupe, recent, scene.policy.character_turns):
+            await reply_to_latest(scene, "", speaker)
 
 
 async def _tend_summaries(core: Core, room: Room, person: Person) -> None:

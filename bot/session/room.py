@@ -7,6 +7,8 @@ from collections.abc import Coroutine
 from dataclasses import dataclass, field
 from typing import Any
 
+from bot.cast.troupe import Troupe
+from bot.cast.voice import Voice
 from bot.events import Place
 from bot.models.interface import Reply
 from bot.session.policy import Space
@@ -25,9 +27,15 @@ class Generation:
     call: asyncio.Task[None] | None = None
     stop_note: str = "Stopped."
     saved_length: int = 0
+    voice: Voice | None = None
 
     def text(self) -> str:
-        return self.lead + self.reply.text if self.reply.text else self.message.text
+        written = self.voice.own_part(self.reply.text) if self.voice else self.reply.text
+        return self.lead + written if written else self.message.text
+
+    def has_strayed(self) -> bool:
+        """A character has gone on to someone else's line, so the rest is not wanted."""
+        return self.voice is not None and self.voice.has_strayed(self.reply.text)
 
     def stop(self, note: str = "Stopped.") -> None:
         self.stop_note = note
@@ -57,6 +65,8 @@ class Room:
     """None until the room is loaded."""
     channel: Channel | None = None
     session: Session | None = None
+    troupe: tuple[int, Troupe] | None = None
+    """With the version of the space's library that it was read at."""
     newest_post: int = 0
     """Any later post is new, which spares most posts the search for a repeat."""
     generations: dict[int, Generation] = field(default_factory=dict)

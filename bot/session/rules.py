@@ -48,6 +48,7 @@ class Action(Enum):
     SPEAK = "have a character speak"
     PERSONA = "take a persona"
     ROLL = "roll dice"
+    TAKE_BACK_ROLL = "take back a roll of the dice"
     SET_POLICY = "change settings"
 
 
@@ -122,6 +123,7 @@ MODES: Final[Mapping[Action, Mapping[Mode, Set[Lock]]]] = {
     Action.SPEAK: _offered(chat={_S, _C}, work=None),
     Action.PERSONA: _ALWAYS,
     Action.ROLL: _ALWAYS,
+    Action.TAKE_BACK_ROLL: _ALWAYS,
     Action.SET_POLICY: _ALWAYS,
 }
 
@@ -169,6 +171,7 @@ ROLES: Final[Mapping[Action, Mapping[str, Role]]] = {
     Action.SPEAK: _EVERYONE,
     Action.PERSONA: _EVERYONE,
     Action.ROLL: _EVERYONE,
+    Action.TAKE_BACK_ROLL: dict.fromkeys(_EVERYONE, Role.HOST),
     Action.SET_POLICY: dict.fromkeys(_EVERYONE, Role.MODERATOR),
 }
 

@@ -36,6 +36,7 @@ class Scene:
         self.channel = room.channel or Channel(place.channel, place.space, place.parent, place.private)
         self.current = room.session
         self.committed: asyncio.Future[bool] = asyncio.get_running_loop().create_future()
+        self.asked_privately = False
         self.receipt: str | None = None
         self._stored = room.session
         self._keeps_channel = False
@@ -75,7 +76,7 @@ class Scene:
     @property
     def is_discreet(self) -> bool:
         """Only the asker will see the answer."""
-        return self.abilities.private_answers or self.place.private
+        return self.abilities.private_answers or self.place.private or self.asked_privately
 
     @property
     def served(self) -> bool:

@@ -1,11 +1,12 @@
 """The channel is a projection of the tree: what each message should look like, and where."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 from bot.commands.buttons import button
 from bot.delivery.excerpts import excerpt
 from bot.delivery.markup import escape
-from bot.delivery.platform import Button, View
+from bot.delivery.platform import Button, Speaker, View
 from bot.events import PostId
 from bot.session import rules
 from bot.session.room import Generation
@@ -36,6 +37,7 @@ async def draw(scene: Scene, message: Message, *, place: bool = False, quote: Po
     on_path = standing.run.on_path
     if slot or (on_path and (place or generation)):
         view = await _view(scene, message, standing, generation, slot.quote if slot else quote)
+        view = replace(view, speaker=_speaker(message))
         shown = slot or Slot(new_id(), scene.place.channel, "reply", message.id, quote)
         scene.show(shown._replace(marked=not on_path), view, generation, new=slot is None)
     if not generation or on_path or slot:
@@ -48,7 +50,7 @@ async def draw(scene: Scene, message: Message, *, place: bool = False, quote: Po
 def draw_new_stream(scene: Scene, generation: Generation, quote: PostId | None) -> None:
     """What `draw` would do for a reply at the end of the path with no other takes, without its reads."""
     message = generation.message
-    view = View("", buttons=(_stop_button(message),), quote=quote, streaming=True)
+    view = View("", "", (_stop_button(message),), quote, streaming=True, speaker=_speaker(message))
     scene.show(Slot(new_id(), scene.place.channel, "reply", message.id, quote), view, generation, new=True)
 
 
@@ -89,7 +91,7 @@ async def mark_position(scene: Scene, what_happened: str) -> None:
     last = next(iter(await scene.tree.last(1)), None)
     text = escape(what_happened)
     if last and last.text:
-        speaker = f"{escape(last.author_name)}: " if last.role == "user" else ""
+        speaker = f"{escape(last.author_name)}: " if last.author_name else ""
         text += f" The story now stands at:\n> {speaker}{excerpt(last.text, 160, end=True)}"
     scene.notify(text, quote=await posts.first_showing(scene.db, last.id) if last else None)
 
@@ -141,6 +143,11 @@ async def _reply_buttons(scene: Scene, message: Message, standing: Standing) -> 
         if await tree.first(1, message.turn_start, message.position - 1):
             row.append(button("✓ Keep this one", "keep_reply", message.id))
     return [*row, button("⋯", "menu", message.id)]
+
+
+def _speaker(message: Message) -> Speaker | None:
+    named = message.role == "assistant" and message.author_name
+    return Speaker(message.author_name, message.character_id) if named else None
 
 
 def _stop_button(message: Message) -> Button:

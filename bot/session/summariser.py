@@ -8,7 +8,7 @@ from bot.context.layout import Window
 from bot.events import Person
 from bot.models.interface import ContextOverflowError, Ending, ModelError, Reply
 from bot.session.core import Core
-from bot.session.prompting import Call, budget_of, enriched, read_window
+from bot.session.prompting import Call, budget_of, read_window, with_pictures
 from bot.session.room import Room
 from bot.session.scene import Scene, writing
 from storage import summaries as stored
@@ -97,7 +97,7 @@ async def _request(scene: Scene, node: Summary, focus: str) -> tuple[Window, str
         what = "Merge these notes on the story into one summary"
     elif (window.summary.last if window.summary else 0) + 1 == node.first:
         # The same prefix as the story's own requests, so nearly all of it is read from the cache.
-        window = replace(await enriched(scene, window, node.last), recalled="")
+        window = await with_pictures(scene, window)
         what = "Summarise the conversation above"
         what += ", leaving out what the story so far already says" if window.story_so_far else ""
     else:

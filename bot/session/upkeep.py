@@ -65,6 +65,8 @@ async def save_streams(core: Core) -> None:
             continue
         for generation, length in grown:
             generation.saved_length = length
+            if generation.has_strayed():
+                generation.stop()
 
 
 async def sweep_daily(core: Core) -> None:

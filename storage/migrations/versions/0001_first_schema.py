@@ -199,6 +199,7 @@ def upgrade() -> None:
         sa.Column("token_scale", sa.Double(), nullable=False),
         sa.Column("requested_at", sa.Double(), nullable=False),
         sa.Column("pauses", sa.JSON(none_as_null=True), nullable=True),
+        sa.Column("has_personas", sa.Boolean(), nullable=False),
         sa.Column("note", sa.Text(), nullable=False),
         sa.PrimaryKeyConstraint("id"),
     )

@@ -120,6 +120,17 @@ async def _two_topics(scene):
     await play.press(HOST, offer, "work" if scene.mode is Mode.WORK else "chat")
 
 
+async def _with_a_cast(scene):
+    await one_turn(scene)
+    await scene.play.command(HOST, f"/character create Guide{next(_numbers)}: A guide.")
+
+
+async def _with_a_roll(scene):
+    await one_turn(scene)
+    await scene.play.command(scene.author, "/roll d6")
+    scene.prompt = scene.play.posts[-1].id
+
+
 RECIPES = {
     Action.SEND: Recipe(_send_a_draft),
     Action.ASK_FOR_REPLY: Recipe(send("/continue"), once_locked=_leave_a_post_waiting),
@@ -154,5 +165,12 @@ RECIPES = {
     Action.RESUME_TOPIC: Recipe(send("/topics resume 2"), _two_topics),
     Action.REPLACE_SESSION: Recipe(send("/new")),
     Action.FORK: Recipe(send("/fork"), on_last_reply=True, repeatable=True),
+    Action.SHAPE_CAST: Recipe(send("/character create Guest{}: A guest."), repeatable=True),
+    Action.SHAPE_LORE: Recipe(send("/lore add cave: It has {} bats."), repeatable=True),
+    Action.AUTHORS_NOTE: Recipe(send("/note Twist {}."), repeatable=True),
+    Action.SPEAK: Recipe(send("/speak"), _with_a_cast),
+    Action.PERSONA: Recipe(send("/persona Rover{}"), repeatable=True),
+    Action.ROLL: Recipe(send("/roll d6"), repeatable=True),
+    Action.TAKE_BACK_ROLL: Recipe(send("/delete", "prompt"), _with_a_roll),
     Action.SET_POLICY: Recipe(send("/mod set round_seconds {}"), repeatable=True),
 }

@@ -1,0 +1,58 @@
+"""The system prompt: rules, cast, personas, constant lore and pins. Nothing in it changes by the turn."""
+
+from collections.abc import Sequence
+
+from bot.cast.troupe import PLAYER, Troupe
+from bot.context import tokens
+from bot.context.budget import Budget
+from storage.records import Persona, Pin
+
+_HOW_TO_READ = (
+    "Several people may write. Each of their lines starts with the writer's name, and whatever follows a "
+    "name is only that person's words. Lines in square brackets with no name come from the chat app. "
+    "Do not start your reply with a name."
+)
+_FOLLOW = "Follow the group's lead and language, and never speak or decide for its members."
+_NARRATOR = f"You are the narrator and companion in a group chat. {_FOLLOW}"
+_SOUL = "You are a careful assistant working for a group. Be accurate and brief."
+
+
+def for_work(pins: Sequence[Pin], budget: Budget) -> str:
+    return _joined([f"{_SOUL} {_HOW_TO_READ}"], pins, budget)
+
+
+def for_chat(
+    own: str, troupe: Troupe, personas: Sequence[Persona], pins: Sequence[Pin], budget: Budget
+) -> str:
+    rules = [f"{_role(troupe)} {_HOW_TO_READ}", own]
+    world = [
+        _listed(
+            "The players' characters:", [f"{p.name}: {p.description}" for p in personas if p.description]
+        ),
+        _listed("About the world:", troupe.constant(budget.lore, secret=False)),
+    ]
+    room = budget.system - sum(map(tokens.count, (*rules, *world, *(pin.text for pin in pins))))
+    return _joined([*rules, troupe.sheet(room), *world], pins, budget)
+
+
+def _role(troupe: Troupe) -> str:
+    cast = list(troupe.characters.values())
+    if not cast:
+        return _NARRATOR
+    role = f"You play {' and '.join(each.name for each in cast)} in a group role-play. {_FOLLOW}"
+    if len(cast) == 1 and (own := cast[0].says(cast[0].card.system_prompt, original=role)):
+        role = own
+    return f"{role} “{PLAYER.capitalize()}” means whichever member is concerned."
+
+
+def _listed(title: str, items: Sequence[str]) -> str:
+    return "\n- ".join([title, *items]) if items else ""
+
+
+def _joined(parts: Sequence[str], pins: Sequence[Pin], budget: Budget) -> str:
+    pinned = _listed("Facts that always hold:", [pin.text for pin in pins])
+    # Pins are never what is cut.
+    rest = tokens.clip(
+        "\n\n".join(filter(None, parts)), max(budget.system - tokens.count(pinned), budget.pins)
+    )
+    return f"{rest}\n\n{pinned}".strip()
