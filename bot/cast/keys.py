@@ -4,6 +4,7 @@ One Aho-Corasick pass over the case-folded text names the keys that may be there
 expressions included, by the literal text they need. Only those are then checked by their own rules.
 """
 
+import importlib
 import string
 import time
 from collections import defaultdict
@@ -38,7 +39,7 @@ class Text:
 
 @dataclass(slots=True)
 class Allowance:
-    """The time that one scan has left for regular expressions."""
+    """What one scan has left for regular expressions, in processor time, so a busy host loses no lore."""
 
     seconds: float = SCAN_SECONDS
 
@@ -72,7 +73,7 @@ class Expression:
         if self.timed_out or allowance.seconds <= 0:
             return False
         # Compiling waits for first use, as it would be most of the cost of loading a book.
-        began = time.perf_counter()
+        began = time.thread_time()
         self._compiled = self._compiled or self._compile()
         try:
             return bool(self._compiled.search(text.written, timeout=KEY_SECONDS, concurrent=False))
@@ -80,7 +81,7 @@ class Expression:
             self.timed_out = True
             return False
         finally:
-            allowance.seconds -= time.perf_counter() - began
+            allowance.seconds -= time.thread_time() - began
 
     def _compile(self) -> "regex.Pattern[str]":
         import regex
@@ -96,7 +97,11 @@ Key = Plain | Expression
 
 def read_key(written: str, case_sensitive: bool, whole_words: bool) -> Key:
     pattern = translate(written) if written.startswith("/") else None
-    return Expression(written, pattern) if pattern else Plain(written, case_sensitive, whole_words)
+    if not pattern:
+        return Plain(written, case_sensitive, whole_words)
+    # Left to the first scan, the import would use up its allowance.
+    importlib.import_module("regex")
+    return Expression(written, pattern)
 
 
 class Index:

@@ -15,6 +15,8 @@ from bot.cast.dice import DiceError, roll
 MAX_NESTING = 8
 MAX_MACROS = 5_000
 """In one text. Any after these stay as they are written."""
+MAX_ROLLS = 100
+"""In one text. Any after these are empty, like a roll that makes no sense."""
 MAX_ADDED = 100_000
 """The characters that names and card fields may add to one text."""
 
@@ -134,7 +136,7 @@ def _options(macro: _Macro) -> list[list[_Part]]:
 class _Expansion:
     def __init__(self, text: str, names: Mapping[str, str], seed: str) -> None:
         self._text, self._names, self._seed = text, names, seed
-        self._room = MAX_ADDED
+        self._room, self._rolls = MAX_ADDED, 0
         self._fields: dict[str, str] = {}
 
     @cached_property
@@ -186,6 +188,9 @@ class _Expansion:
         return self._fields[name]
 
     def _roll(self, notation: str) -> str:
+        self._rolls += 1
+        if self._rolls > MAX_ROLLS:
+            return ""
         try:
             return str(roll(f"d{notation}" if notation.isdigit() else notation, self._rng).total)
         except DiceError:

@@ -24,11 +24,7 @@ _PROPERTY = re.compile(r"\\[pP]\{[A-Za-z0-9_=]+\}")
 _PLAIN_RUN = re.compile(r"[^\\^$.|?*+()\[{]+(?![?*+{])")
 _ESCAPES = {"n": "\n", "r": "\r", "t": "\t", "f": "\f", "v": "\v", "0": "\0", "b": "\b"}
 _SETS = {"d": "0-9", "w": "0-9A-Za-z_", "s": r"\s\ufeff"}
-_WORD = f"[{_SETS['w']}]"
-_EDGES = {
-    r"\b": f"(?:(?<={_WORD})(?!{_WORD})|(?<!{_WORD})(?={_WORD}))",
-    r"\B": f"(?:(?<={_WORD})(?={_WORD})|(?<!{_WORD})(?!{_WORD}))",
-}
+_EDGE = re.compile(r"\\[bB]")
 _IN_LINE = r"[^\n\r\u2028\u2029]"
 _ANY = "(?s:.)"
 
@@ -106,7 +102,8 @@ class _Parser:
             return Pattern(f"(?<!{_IN_LINE})" if "m" in self._flags else r"\A")
         if self._take("$"):
             return Pattern(f"(?!{_IN_LINE})" if "m" in self._flags else r"\Z")
-        return next((Pattern(source, size=8) for edge, source in _EDGES.items() if self._take(edge)), None)
+        edge = self._match(_EDGE)
+        return Pattern(f"(?a:{edge[0]})") if edge else None
 
     def _repeated(self, atom: Pattern) -> Pattern:
         repeat = self._match(_REPEAT)
@@ -173,7 +170,8 @@ class _Parser:
         escape = self._peek(2)
         if escape[:1] == "\\" and escape[1:].lower() in _SETS:
             self._at += 2
-            return f"[{'^' * escape[1].isupper()}{_SETS[escape[1].lower()]}]"
+            # With case ignored, `İ` would pass for an ASCII letter.
+            return f"(?-i:[{'^' * escape[1].isupper()}{_SETS[escape[1].lower()]}])"
         found = self._match(_PROPERTY) if "u" in self._flags else None
         return found[0] if found else ""
 
