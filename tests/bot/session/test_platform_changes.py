@@ -94,6 +94,17 @@ async def test_deleting_one_part_of_the_bots_reply_takes_all_of_it_out(play):
     assert (play.story(), play.posts) == (["We enter."], [])
 
 
+async def test_deleting_the_status_of_a_hidden_take_loses_no_text(play):
+    await play.say("Mira", "We enter.")
+    play.model.holding = True
+    await play.command("Mira", "/regen")
+    await play.command("Mira", "/branch prev")
+    await play.delete_post(play.showing("on another branch").id)
+    await play.release()
+    assert [post.text for post in play.posts] == ["Reply 1."]
+    assert "Reply 2." in play.kept()
+
+
 async def test_a_post_edited_into_an_aside_leaves_the_story(play):
     post = await play.say("Mira", "We enter.")
     await play.edit_post(post, "// wrong channel")

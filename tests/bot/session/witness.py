@@ -39,7 +39,7 @@ class TracedModel(GatedModel):
 class Witness:
     def __init__(self, play):
         self.play, self.rows = play, play.rows()
-        self._writing = {}
+        self._writing, self._dismissed = {}, set()
 
     def check(self, deletes):
         """`deletes` is what the step was allowed to delete: "message", "branch" or nothing."""
@@ -48,6 +48,10 @@ class Witness:
         self._nothing_vanished(before, deletes)
         self._replies_are_accounted_for(before)
         self._no_lock_is_stuck()
+        if deletes == "message":
+            # A status that someone deleted is not forced on them again.
+            left = {post.id for post in self.rows.posts}
+            self._dismissed |= {p.message_id for p in before.posts if p.kind == "status" and p.id not in left}
         self._screen_matches()
 
     def _nothing_vanished(self, before, deletes):
@@ -134,5 +138,5 @@ class Witness:
         replies = [message for message in rows.path if message.role == "assistant"]
         if replies and replies[-1].id not in self._writing:
             assert [view.text for view in views[replies[-1].id]] == [replies[-1].text]
-        for key in self._writing:
+        for key in self._writing.keys() - self._dismissed:
             assert [button for view in views[key] for button in view.buttons if button.label == "⏹"]
