@@ -45,7 +45,11 @@ def find_book(value: Any) -> Fields | None:
 
 def book_from(fields: Fields, name: str, ignored: set[str]) -> Book:
     """`name` is for a book that has none. What will not be acted on is added to `ignored`."""
-    entries = as_objects(fields.get("entries"))
+    listed = fields.get("entries")
+    if isinstance(listed, dict):
+        # JavaScript walks numbered keys in ascending order, however the file has them.
+        listed = [listed[key] for key in sorted(listed, key=lambda key: as_whole(key, MAX_ENTRIES))]
+    entries = as_objects(listed)
     require_count(len(entries), MAX_ENTRIES, "lore entries")
     if as_number(fields.get("token_budget")):
         ignored.add("the lorebook's own token budget")

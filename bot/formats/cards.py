@@ -27,8 +27,9 @@ _SPELLINGS: Final = {
 EDITABLE: Final[tuple[str, ...]] = tuple(_SPELLINGS)
 
 _TELLTALES: Final = frozenset({"first_mes", "mes_example", "char_name", "char_persona", "char_greeting"})
-# Fields that a package.json or a lorebook has too.
+# Fields that a package.json or a preset has too, and those that make a card of them.
 _PLAIN: Final = frozenset({"name", "description"})
+_HINTS: Final = frozenset({"character_book", "alternate_greetings", "creator_notes", "talkativeness"})
 
 
 def is_card(value: object) -> bool:
@@ -36,10 +37,10 @@ def is_card(value: object) -> bool:
     if as_text(raw.get("spec")).lower().startswith(("chara_card", "tavern")):
         return True
     for layer in (raw, as_fields(raw.get("data"))):
-        names = {name for name, item in layer.items() if item is not None}
+        names = layer.keys()
         if names & _TELLTALES or ("name" in names and names & {"personality", "scenario"}):
             return True
-        if names == _PLAIN or (names >= _PLAIN and names & {"character_book", "alternate_greetings"}):
+        if names == _PLAIN or (names >= _PLAIN and names & _HINTS):
             return True
     return False
 

@@ -8,7 +8,7 @@ from typing import Final, NamedTuple
 from bot.formats.imported import Chapter, Draft
 from bot.formats.limits import MAX_CHAPTERS, UnreadableError, require_count
 
-_FRONT_MATTER: Final = re.compile(r"---\n((?:[\w-]+:.*\n(?:[ \t-].*\n)*?){1,50})---\n")
+_FRONT_MATTER: Final = re.compile(r"---\n((?:\w[\w-]*:.*\n(?:[ \t-].*\n)*?){1,50})---\n")
 _FENCE: Final = re.compile(r" {0,3}(`{3,}(?!.*`)|~{3,}(?=\w*$))")
 _HASHES: Final = re.compile(r" {0,3}(#{1,6})[ \t]+(.*\w.*)")
 _NUMBER_WORD: Final = (

@@ -16,7 +16,8 @@ _OPENING: Final = re.compile(
              | (?:\[\s*)+ (?: \{(?!\{) | "[^"\n]*"\s*(?:[,:]|\]\s*(?:,|\Z)) | [-\d.,\s\]]*\Z ) )""",
     re.VERBOSE,
 )
-_KNOWN_FIELD: Final = re.compile(r'"(?:spec|first_mes|entries|mes|messages|chat_metadata)"\s*:')
+# A field's name in the first lines: JSON behind a comment or a code fence, or with its start lost.
+_EARLY_FIELD: Final = re.compile(r'(?:.*\n){0,3}(?:.*[{,])?\s*"\w+"\s*:')
 _SUSPECT: Final = re.compile(r"\\u(?:0000|[dD][89a-fA-F])")
 # What to keep is matched too, so that half of a pair or an escaped backslash is not misread.
 _ESCAPE: Final = re.compile(r"\\(?:(\\|ud[89ab]\w\w\\ud[c-f]\w\w)|u0000|ud[89a-f][\da-f]{2})", re.IGNORECASE)
@@ -28,7 +29,7 @@ def looks_like_json(data: bytes) -> bool:
     head = _open(data, errors="replace").read(_HEAD * 8).lstrip()[:_HEAD]
     if _OPENING.match(head):
         return True
-    return bool(_KNOWN_FIELD.search(head)) and data[-_HEAD:].rstrip(b"\0\t\r\n `").endswith(b"}")
+    return bool(_EARLY_FIELD.match(head)) and data[-_HEAD:].rstrip(b"\0\t\r\n `").endswith((b"}", b"]"))
 
 
 def parse_json(text: str, line: int = 1) -> Any:
@@ -56,6 +57,8 @@ def parse_json(text: str, line: int = 1) -> Any:
 
 def read_values(data: bytes) -> Iterator[Any]:
     """Yield the one value of a JSON file, or those of JSON Lines one at a time."""
+    # Short values take far more room parsed than written, and a backup's lines are all kept.
+    require_count(sum(map(data.count, b"{[,")), MAX_VALUES, "JSON values")
     try:
         lines = ((number, line) for number, line in enumerate(_open(data), 1) if not line.isspace())
         number, line = next(lines, (1, ""))
