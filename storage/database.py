@@ -7,13 +7,18 @@ from pathlib import Path
 from typing import Any, TypeAlias, TypeVar
 
 from sqlalchemy import Executable, Row, event, make_url
-from sqlalchemy.exc import ArgumentError, DBAPIError
+from sqlalchemy.exc import ArgumentError, DBAPIError, OperationalError
 from sqlalchemy.ext.asyncio import AsyncConnection, AsyncEngine, create_async_engine
 
 from storage.migrations import NewerDatabaseError, migrate
 
 _T = TypeVar("_T")
 Parameters: TypeAlias = Mapping[str, Any] | Sequence[Mapping[str, Any]]
+StorageError = DBAPIError
+
+
+UnavailableError = OperationalError
+"""A full disk or a held lock: the same write may work later."""
 
 
 class CannotOpenError(Exception):
@@ -54,6 +59,13 @@ class Database:
             await db.commit()
         finally:
             await db.abandon()
+
+    @asynccontextmanager
+    async def snapshot(self) -> AsyncIterator[AsyncConnection]:
+        """For a long read, which sees one moment throughout and holds nobody up."""
+        async with self._engine.connect() as connection:
+            await connection.exec_driver_sql("BEGIN")  # The driver opens a transaction only to write.
+            yield connection
 
     async def aclose(self) -> None:
         await self.reader.close()

@@ -6,6 +6,7 @@ from storage.database import Db
 from storage.records import Channel, Pin, Session, Topic
 from storage.schema import channels, columns, pins, posts, sessions, slots, topics
 
+_BUSY_SECONDS = 900
 _CHANNEL, _SESSION = columns(channels, Channel), columns(sessions, Session)
 _newest_post = select(func.max(posts.c.id)).where(posts.c.channel_id == channels.c.id).scalar_subquery()
 _LOAD = (
@@ -59,6 +60,16 @@ async def of_channel(db: Db, channel_id: str) -> list[Session]:
     return [Session(*row) for row in await db.rows(query.order_by(sessions.c.id))]
 
 
+async def latest_stories(db: Db, limit: int) -> list[tuple[str, str]]:
+    """Each channel's id and its current story's title, the most recently active first."""
+    query = (
+        select(channels.c.id, sessions.c.title)
+        .join_from(channels, sessions, sessions.c.id == channels.c.session_id)
+        .order_by(sessions.c.active_at.desc())
+    )
+    return [(key, title) for key, title in await db.rows(query.limit(limit))]
+
+
 async def of_topic(db: Db, topic_id: int) -> Session:
     query = select(*_SESSION).join_from(topics, sessions, sessions.c.id == topics.c.session_id)
     return Session(*(await db.rows(query.where(topics.c.id == topic_id)))[0])
@@ -75,11 +86,14 @@ async def awaiting_reply(db: Db, platform: str) -> list[Channel]:
 
 async def read_up_to(db: Db, platform: str) -> list[tuple[Channel, int]]:
     """Channels with a story, the most recently active first, and the post to read on from."""
-    # Not one of our replies: people may have written before it and gone unheard.
+    # Not one of our replies, in a channel that was busy at the end: a post before it may have gone unheard.
+    last_activity = select(func.max(sessions.alias().c.active_at)).scalar_subquery()
     heard = (
         select(posts.c.id)
         .outerjoin(slots, slots.c.id == posts.c.slot_id)
         .where(posts.c.channel_id == channels.c.id, slots.c.message_id.is_(None))
+        .where(sessions.c.active_at > last_activity - _BUSY_SECONDS)
+        .correlate(channels, sessions)
         .order_by(posts.c.id.desc())
         .limit(1)
     )

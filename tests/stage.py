@@ -122,6 +122,11 @@ class Stage:
         request = Request(place=self.place, person=person(name), target=getattr(target, "id", target))
         return await self._settled(await self.hub.command(request, command, text), wait)
 
+    async def import_file(self, name, file_name, data, *, wait=True):
+        upload = Upload(file_name, len(data), _reader(data))
+        request = Request(place=self.place, person=person(name), upload=upload)
+        return await self._settled(await self.hub.command(request, "import"), wait)
+
     async def press(self, name, holder, label, *, wait=True):
         """Press the first button of a post or an answer whose label contains `label`."""
         buttons = getattr(holder, "view", holder).buttons

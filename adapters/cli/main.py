@@ -5,20 +5,25 @@ import contextlib
 import gc
 import signal
 import sys
+from collections.abc import Callable, Coroutine
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
-from adapters.cli import config, serving
+from adapters.cli import config, files, serving
 from adapters.cli.logs import start_logging
 from bot.errors import SetupError
+from bot.transfer.exporting import Format, Style
 
 app = typer.Typer(add_completion=False, pretty_exceptions_enable=False)
 
 ConfigFile = Annotated[
     Path | None,
     typer.Option("--config", help="The config file. The default is config.toml, if there is one."),
+]
+ChannelId = Annotated[
+    str | None, typer.Option("--channel", help="A channel's id. The default is this terminal's chat.")
 ]
 
 
@@ -40,6 +45,40 @@ def run(context: typer.Context, file: ConfigFile = None) -> None:
 def chat(context: typer.Context, file: ConfigFile = None) -> None:
     """Chat in this terminal. Piped lines are answered one by one."""
     _start(file or context.obj, in_terminal=True)
+
+
+@app.command("import")
+def import_(
+    context: typer.Context,
+    path: Annotated[Path, typer.Argument(metavar="FILE", readable=False)],
+    channel: ChannelId = None,
+    file: ConfigFile = None,
+) -> None:
+    """Bring in a character card, lorebook, chat, draft or backup, also one too large for a chat app."""
+    _once(file or context.obj, lambda settings: files.import_file(settings, path, channel))
+
+
+@app.command()
+def export(
+    context: typer.Context,
+    format: Annotated[Format | None, typer.Argument(help="The default is --output's ending, or md.")] = None,
+    channel: ChannelId = None,
+    style: Annotated[Style | None, typer.Option(help="For md, docx and epub.")] = None,
+    output: Annotated[Path | None, typer.Option(help="The default is the story's title.")] = None,
+    file: ConfigFile = None,
+) -> None:
+    """Write a channel's current story to a file."""
+    chosen = format or next((each for each in Format if output and output.suffix == f".{each}"), Format.MD)
+    _once(file or context.obj, lambda settings: files.export_file(settings, chosen, style, channel, output))
+
+
+def _once(file: Path | None, work: Callable[[config.Config], Coroutine[Any, Any, None]]) -> None:
+    try:
+        with _runner() as runner:
+            runner.run(work(config.load(file)))
+    except SetupError as error:
+        typer.echo(error, err=True)
+        raise typer.Exit(1) from None
 
 
 def _start(file: Path | None, *, in_terminal: bool) -> None:

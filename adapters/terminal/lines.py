@@ -21,7 +21,7 @@ _PRESS: Final = re.compile(r"/([0-9]{1,4})")
 
 class Lines:
     def __init__(self, hub: Hub, terminal: Terminal, transcript: Transcript) -> None:
-        self.request = Request(place=PLACE, person=Person("terminal:local", _login_name(), admin=True))
+        self.request = Request(place=PLACE, person=Person("terminal:local", login_name(), admin=True))
         self._hub = hub
         self._terminal = terminal
         self._transcript = transcript
@@ -58,7 +58,7 @@ def is_quit(line: str) -> bool:
     return line.strip().lower() == QUIT
 
 
-def _login_name() -> str:
+def login_name() -> str:
     try:
         return getpass.getuser()
     except (ImportError, KeyError, OSError):

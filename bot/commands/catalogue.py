@@ -8,6 +8,7 @@ from bot.commands import (
     branching,
     characters,
     editing,
+    files,
     gauge,
     lore,
     memory,
@@ -46,7 +47,20 @@ async def help_(scene: Scene, _: Call) -> Answer | None:
 _FAMILIES = [
     *(
         m.family
-        for m in (takes, branching, editing, stories, memory, gauge, setup, characters, players, lore, people)
+        for m in (
+            takes,
+            branching,
+            editing,
+            stories,
+            memory,
+            gauge,
+            setup,
+            characters,
+            players,
+            lore,
+            files,
+            people,
+        )
     ),
     _helping,
 ]

@@ -10,7 +10,7 @@ from bot.session import replies, screen
 from bot.session.changes import outdate_summaries
 from bot.session.core import Core
 from bot.session.scene import writing
-from storage import messages, sessions
+from storage import importing, messages, sessions
 from storage.sweeping import sweep
 
 log = logging.getLogger(__name__)
@@ -74,6 +74,7 @@ async def sweep_daily(core: Core) -> None:
     await asyncio.sleep(300)
     while True:
         try:
+            await importing.sweep(core.database)
             async with core.database.transaction() as db:
                 await sweep(db, time.time() - _RESTORABLE_DAYS * _DAY)
         except Exception:

@@ -46,6 +46,8 @@ class Recipe:
     """Only a message's author can try it."""
     repeatable: bool = False
     lockable: bool = True
+    gives_file: bool = False
+    """It changes nothing."""
     after: tuple[Action, ...] = ()
     """What must be allowed before the question comes up."""
 
@@ -131,6 +133,10 @@ async def _with_a_roll(scene):
     scene.prompt = scene.play.posts[-1].id
 
 
+async def _import_a_draft(scene, name):
+    return await scene.play.import_file(name, "draft.md", b"It was a dark night.")
+
+
 RECIPES = {
     Action.SEND: Recipe(_send_a_draft),
     Action.ASK_FOR_REPLY: Recipe(send("/continue"), once_locked=_leave_a_post_waiting),
@@ -165,6 +171,8 @@ RECIPES = {
     Action.RESUME_TOPIC: Recipe(send("/topics resume 2"), _two_topics),
     Action.REPLACE_SESSION: Recipe(send("/new")),
     Action.FORK: Recipe(send("/fork"), on_last_reply=True, repeatable=True),
+    Action.IMPORT: Recipe(_import_a_draft),
+    Action.EXPORT: Recipe(send("/export"), repeatable=True, gives_file=True),
     Action.SHAPE_CAST: Recipe(send("/character create Guest{}: A guest."), repeatable=True),
     Action.SHAPE_LORE: Recipe(send("/lore add cave: It has {} bats."), repeatable=True),
     Action.AUTHORS_NOTE: Recipe(send("/note Twist {}."), repeatable=True),

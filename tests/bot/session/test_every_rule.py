@@ -134,7 +134,7 @@ async def play_through(play, action, mode, lock):
             assert after == before, case
         else:
             assert not (answer and answer.refused), f"{case}: {answer}"
-            assert after != before, case
+            assert (answer.file and after == before) if recipe.gives_file else after != before, case
             scene, before = scene if recipe.repeatable else None, after
     await strike(play)
 

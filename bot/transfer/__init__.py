@@ -1,0 +1,1 @@
+"""Whole stories on their way in from files, and out to them."""
