@@ -5,6 +5,7 @@ A token is four characters. A cache read costs 0.1, and a write 1.25, or 2 for a
 
 import asyncio
 import hashlib
+import random
 import statistics
 import tempfile
 import time
@@ -22,8 +23,8 @@ SHORTEST_CACHED = 1024
 class Billing(Storyteller):
     reply_words = 130
 
-    def __init__(self):
-        super().__init__(context_window=16_384)
+    def __init__(self, window):
+        super().__init__(context_window=window)
         self.now, self.sent, self.billed, self._expiries = time.time(), 0, 0.0, {}
 
     def summarise(self, call):
@@ -69,7 +70,7 @@ def _openai(body):
 
 
 async def play(provider, minutes_apart):
-    async with Billing() as model:
+    async with Billing(16_384) as model:
         main = model.config(provider) | {"context_window": 16_384, "max_output_tokens": 1024}
         with tempfile.TemporaryDirectory() as folder, mock.patch("time.time", lambda: model.now):
             async with Stage(folder, models={"main": main}) as stage:
@@ -84,13 +85,31 @@ async def play(provider, minutes_apart):
     )
 
 
+async def role_play(provider):
+    """Two characters, three players, and 200 entries of 100 tokens, three of which match each turn."""
+    rng = random.Random(provider)
+    async with Billing(128_000) as model:
+        main = model.config(provider) | {"context_window": 128_000}
+        with tempfile.TemporaryDirectory() as folder:
+            async with Stage(folder, models={"main": main}, defaults={"context_tokens": 32_000}) as stage:
+                for name in ("Brenna", "Osric"):
+                    await stage.command("admin", f"/character create {name}: {prose(400, name)}")
+                for entry in range(200):
+                    await stage.command("admin", f"/lore add topic{entry}x: {prose(82, entry)}")
+                for turn in range(TURNS):
+                    keys = " ".join(f"topic{entry}x" for entry in rng.sample(range(200), 3))
+                    text = f"{rng.choice(['Brenna', 'Osric'])}, {keys} {prose(32, turn)}"
+                    await stage.say(("Mira", "Tobin", "Sol")[turn % 3], text)
+    print(f"{provider}: a scene with lore is billed {model.billed / model.sent:.1%} of its input.")
+
+
 async def main():
-    print(
-        f"{'API':<10}{'minutes':>8}{'failed':>8}{'billed':>10}{'share':>8}{'turns seen':>12}{'late least':>12}"
-    )
+    print("API        minutes  failed    billed   share  turns seen  late least")
     for provider in ("anthropic", "openai"):
         for minutes_apart in (0.5, 10, 45):
             await play(provider, minutes_apart)
+    for provider in ("anthropic", "openai"):
+        await role_play(provider)
 
 
 if __name__ == "__main__":

@@ -3,6 +3,7 @@
 import asyncio
 import contextlib
 import random
+import sqlite3
 import statistics
 import tempfile
 import time
@@ -127,6 +128,9 @@ async def main():
                 f"{large[0] / small[0]:>7.2f}{large[1] / small[1]:>14.2f}{bool(small[2] and large[2])!s:>13}"
             )
 
+        # As if a model had written every summary, which makes an edit cost the most.
+        with contextlib.closing(sqlite3.connect(stories[1].stage.url.removeprefix("sqlite:///"))) as db, db:
+            db.execute("UPDATE summaries SET state = 'written' WHERE state = 'mechanical'")
         large, before = stories[1], stories[1].model.summaries
         await large.stage.hub.edited(large.stage.place, large.prompts[4], "It was all different.")
         for _ in range(3):

@@ -2,6 +2,7 @@
 
 import asyncio
 import contextlib
+import logging
 from collections.abc import AsyncIterator, Mapping, Sequence
 from dataclasses import replace
 
@@ -15,17 +16,22 @@ from bot.errors import Refusal
 from bot.events import Place, Posted, PostId, Request
 from bot.moderation.access import Owners
 from bot.moderation.limits import RequestLimit
-from bot.session import intake, platform_changes, upkeep
+from bot.session import intake, platform_changes, reposts, screen, upkeep
 from bot.session.core import Core
 from bot.session.prompting import latest
 from bot.session.room import Room
 from bot.session.scene import Scene, writing
 from bot.tasks import logged
 from storage import library, messages, posts, sessions, spaces
-from storage.database import Database
+from storage.database import Database, UnavailableError
 from storage.records import Message, Post
 
+log = logging.getLogger(__name__)
+
 _SHUTDOWN_SECONDS = 3
+_NOT_STORED = Answer(
+    "Something went wrong, and that post was not stored. Please send it again.", refused=True
+)
 _UNKNOWN = Answer("I don't know that command. /help lists them.", refused=True)
 
 
@@ -85,12 +91,41 @@ class Hub:
             return None
         try:
             async with writing(self._core, posted.place, posted.author) as scene:
-                await intake.receive(scene, posted)
+                if not await reposts.take_over(scene, posted):
+                    await intake.receive(scene, posted)
         except Refusal as refusal:
             if scene.abilities.keeps_drafts:
                 return dispatch.refusal_answer(refusal)
             await self.announce(posted.place, dispatch.refusal_answer(refusal), posted.post)
+        except UnavailableError:
+            raise
+        except Exception:
+            # Trying again would fail again, and hold up every post behind this one.
+            log.exception("A post could not be stored")
+            await self.announce(posted.place, _NOT_STORED, posted.post)
         return None
+
+    async def would_keep(self, posted: Posted) -> bool:
+        """Ask before a download, a look-up or a wait. If not, the post needs no `receive`."""
+        if posted.author.bot:
+            return False
+        async with writing(self._core, posted.place, posted.author) as scene:
+            return await intake.would_keep(scene, posted)
+
+    async def has_post(self, place: Place, post: PostId, *, ours: bool) -> bool:
+        """Whether it is on record as one of the bot's posts, or else as someone's in a story."""
+        async with self._core.database.transaction() as db:
+            found = await posts.find(db, place.space, post)
+        return found is not None and (found[0].slot_id is not None) == ours
+
+    async def proxied_spaces(self) -> set[str]:
+        """Those in which a proxy bot has been seen."""
+        async with self._core.database.transaction() as db:
+            return await posts.spaces_with_proxies(db)
+
+    async def note_proxy(self, space: str) -> None:
+        async with self._core.database.transaction() as db:
+            posts.note_proxy(db, space)
 
     async def command(self, request: Request, name: str, text: str = "") -> Answer | None:
         """None means that it is done, and the result shows in the channel by itself."""
@@ -181,6 +216,12 @@ class Hub:
         """A character's picture, as a small PNG."""
         async with self._core.database.transaction() as db:
             return await library.blob(db, speaker_id, "avatar")
+
+    async def recap(self, place: Place) -> None:
+        """Post where the story stands, for a platform that starts with an empty screen."""
+        async with writing(self._core, place) as scene:
+            if scene.current and scene.current.started:
+                await screen.mark_position(scene, "Welcome back.")
 
     async def idle(self, place: Place) -> None:
         """Wait until nothing is being written or owed there."""

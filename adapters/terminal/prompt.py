@@ -68,6 +68,7 @@ class _Chat:
     async def run(self) -> None:
         await self._screen.remark(_WELCOME)
         await self._hub.attach(self._terminal)
+        await self._hub.recap(self._lines.request.place)
         self._watch()
         # A closed terminal ends the input too.
         with suppress(EOFError):

@@ -13,7 +13,8 @@ from storage.tree import Tree
 _ASKING_CHARACTERS = 2000
 _TERMS = 10
 _MOST_POSTINGS = 400
-_CANDIDATES = 16
+_KEPT_FOR_STRESSED = 340
+_CANDIDATES = 12
 _REPEAT = 0.75
 """What a term is still worth each time that a chosen passage has already brought it."""
 _SENTENCES = re.compile(r"(?<=[.!?…])\s+|(?<=[。！？])|\n+")
@@ -81,7 +82,9 @@ def _rare(
     few = max(3, min(8, total // 6), total // 50)
     rare, room = list[str](), _MOST_POSTINGS
     for term in sorted(weights, key=lambda term: (-weights[term], term)):
-        if len(rare) < _TERMS and counts[term] <= min(room, few * stress[term]):
+        # A word in passing must be rare indeed, which also keeps a turn's time flat as the story grows.
+        most = few * stress[term] if stress[term] > 1 else min(few, room - _KEPT_FOR_STRESSED)
+        if len(rare) < _TERMS and counts[term] <= min(room, most):
             rare.append(term)
             room -= counts[term]
     return rare

@@ -24,6 +24,9 @@ class Rows:
         self.revisions = read(f"SELECT * FROM revisions WHERE message_id IN ({_MESSAGES})")
         self.summaries = read(f"SELECT * FROM summaries WHERE topic_id IN ({_TOPICS})")
         self.pins = read(f"SELECT * FROM pins WHERE session_id IN ({_SESSIONS})")
+        self.library = read(
+            "SELECT name, data FROM library JOIN in_use ON item_id = id WHERE channel_id = :channel"
+        )
         self.posts = read(
             "SELECT posts.id, slots.kind, coalesce(posts.message_id, slots.message_id) AS message_id "
             "FROM posts LEFT JOIN slots ON slots.id = slot_id WHERE posts.channel_id = :channel ORDER BY 1"

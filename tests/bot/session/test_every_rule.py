@@ -84,6 +84,7 @@ def everything(play):
         rows.runs,
         rows.messages,
         rows.summaries,
+        rows.library,
         rows.pins,
         settings,
         screen,

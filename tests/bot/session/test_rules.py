@@ -79,6 +79,9 @@ def test_who_may_rewrite():
 
 
 def test_control_loosens_or_tightens_only_what_members_may_do():
-    assert open_to(Role.MEMBER, "anyone") == open_to(Role.HOST) - {Action.DELETE_OTHERS}
+    assert open_to(Role.MEMBER, "anyone") == open_to(Role.HOST) - {
+        Action.DELETE_OTHERS,
+        Action.TAKE_BACK_ROLL,
+    }
     assert open_to(Role.PARTICIPANT, "host") == ANY_MEMBER
     assert open_to(Role.HOST, "host") == open_to(Role.HOST, "anyone") == open_to(Role.HOST)
