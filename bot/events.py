@@ -61,6 +61,8 @@ class Posted:
     reply_to: PostId | None = None
     proxied: bool = False
     """A proxy bot posted it for a player. `author.name` is the proxy's, and outranks a persona."""
+    replaces: PostId | None = None
+    """The post that a proxy bot has reposted as this one. If it was stored, this one takes its place."""
     unfinished: bool = False
     """More pieces may follow (a long paste, an album), so the reply waits a moment."""
     continues: PostId | None = None

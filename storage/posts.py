@@ -7,7 +7,7 @@ from sqlalchemy import bindparam, func, select
 
 from storage.database import Db
 from storage.records import Channel, Message, Owed, Post, Slot
-from storage.schema import channels, columns, messages, posts, runs, slots
+from storage.schema import channels, columns, messages, posts, proxied_spaces, runs, slots
 
 _POST, _SLOT = columns(posts, Post), columns(slots, Slot)
 _IS_POST = (posts.c.space_id == bindparam("space")) & (posts.c.id == bindparam("post"))
@@ -54,6 +54,15 @@ async def first_showing(db: Db, message_id: int) -> int | None:
     ours = posts.c.slot_id.in_(select(slots.c.id).where(slots.c.message_id == message_id))
     found = await db.rows(select(posts.c.id).where((posts.c.message_id == message_id) | ours))
     return min((post_id for (post_id,) in found), default=None)
+
+
+async def spaces_with_proxies(db: Db) -> set[str]:
+    return {space_id for (space_id,) in await db.rows(select(proxied_spaces.c.id))}
+
+
+def note_proxy(db: Db, space_id: str) -> None:
+    db.write(proxied_spaces.delete().where(proxied_spaces.c.id == space_id))
+    db.write(proxied_spaces.insert(), {"id": space_id})
 
 
 async def slots_of(db: Db, message_id: int) -> list[Slot]:

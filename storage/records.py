@@ -138,6 +138,10 @@ class Post(NamedTuple):
     """How many characters of the message came from this piece."""
     digest: str = ""
     """Of what the post was last known to show."""
+    speaker: str = ""
+    """The name of the character that it was posted for."""
+    voice: str = ""
+    """What it was posted through, if not the bot's own account."""
 
 
 class Summary(NamedTuple):

@@ -39,6 +39,8 @@ def columns(table: Table, record: type[NamedTuple]) -> list[Column[Any]]:
 
 allowed_spaces = Table("allowed_spaces", metadata, _key(kind=Text))
 
+proxied_spaces = Table("proxied_spaces", metadata, _key(kind=Text))
+
 owners = Table("owners", metadata, _key(kind=Text))
 
 settings = Table(
@@ -164,6 +166,8 @@ posts = Table(
     Column("slot_id", _Id, index=True),
     _required("size", Integer),
     _required("digest", Text),
+    _required("speaker", Text),
+    _required("voice", Text),
     Index("ix_posts_channel", "channel_id", "id"),
 )
 

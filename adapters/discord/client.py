@@ -11,11 +11,14 @@ from discord.http import Route
 
 from adapters.discord import commands
 from adapters.discord.connection import Connection, GatewayUnreachableError
+from adapters.discord.inbox import Inbox
 from adapters.discord.lanes import NETWORK_FAULTS, Lanes
 from adapters.discord.listener import Listener
+from adapters.discord.places import Own
 from adapters.discord.platform import DiscordPlatform
 from adapters.discord.reactions import plain
 from adapters.discord.settings import DiscordSettings
+from adapters.discord.voices import WebhookVoices
 from bot.errors import SetupError
 from bot.hub import Hub
 
@@ -50,14 +53,16 @@ async def serve(settings: DiscordSettings, hub: Hub) -> None:
     _configure_library(settings)
     client, lanes = Connection(), Lanes()
     try:
-        own_id, application_id = await _log_in(client, settings)
-        invite = discord.utils.oauth_url(application_id, permissions=PERMISSIONS)
+        own = await _log_in(client, settings)
+        invite = discord.utils.oauth_url(own.application, permissions=PERMISSIONS)
         log.info("Signed in to Discord as %s. Add it to a server with %s", client.user, invite)
-        lanes.start(partial(commands.sync, client, application_id))
+        lanes.start(partial(commands.sync, client, own.application))
         reactions = {plain(emoji): line for emoji, line in settings.reactions.items()}
-        listener = Listener(client, own_id, hub, lanes, reactions)
+        listener = Listener(
+            client, hub, lanes, reactions, Inbox(own, hub, lanes, settings, await hub.proxied_spaces())
+        )
         await listener.expect_gap()
-        await hub.attach(DiscordPlatform(client, own_id, reactions))
+        await hub.attach(DiscordPlatform(client, own, reactions, WebhookVoices(client, hub.avatar)))
         await _listen(client, listener)
     finally:
         await lanes.close()
@@ -75,8 +80,7 @@ def _configure_library(settings: DiscordSettings) -> None:
     logging.getLogger("discord").setLevel(logging.WARNING)
 
 
-async def _log_in(client: Connection, settings: DiscordSettings) -> tuple[int, int]:
-    """The bot's user id and its application id."""
+async def _log_in(client: Connection, settings: DiscordSettings) -> Own:
     token = settings.token.get_secret_value().strip() if settings.token else ""
     if not (token and token.isascii() and token.isprintable()):
         raise SetupError(_WRONG_TOKEN)
@@ -91,7 +95,7 @@ async def _log_in(client: Connection, settings: DiscordSettings) -> tuple[int, i
             f"Discord could not be reached ({cause}), so check the network and any discord.api_url setting."
         ) from None
     assert client.user and client.application_id
-    return client.user.id, client.application_id
+    return Own(client.user.id, client.application_id)
 
 
 async def _listen(client: Connection, listener: Listener) -> None:

@@ -22,12 +22,16 @@ class _State(ConnectionState["Connection"]):
     """Discord echoes each of our posts and previews. Drop those before a `Message` is built."""
 
     def parse_message_create(self, data: Any) -> None:
-        if int(data["author"]["id"]) != self.self_id:
+        if not self._is_echo(data):
             super().parse_message_create(data)
 
     def parse_message_update(self, data: Any) -> None:
-        if "author" in data and int(data["author"]["id"]) != self.self_id:
+        if "author" in data and not self._is_echo(data):
             super().parse_message_update(data)
+
+    def _is_echo(self, data: Any) -> bool:
+        by_webhook = "webhook_id" in data and data.get("application_id") == str(self.application_id)
+        return by_webhook or int(data["author"]["id"]) == self.self_id
 
     async def close(self) -> None:
         # The library leaves its wait for more servers running.

@@ -5,19 +5,21 @@ from typing import Any
 
 import discord
 
-from bot.delivery import markup, splitting
+from bot.delivery import markup, names, splitting
 from bot.delivery.platform import Button, Form, View
 
 CONTENT_LENGTH = 2000
 FORM_LENGTH = 4000
 ROW_WIDTH = 5
 MOST_BUTTONS = 5 * ROW_WIDTH
+# A link preview that resolves late can undo the edits made meanwhile. Our edits leave flags alone.
+FLAGS = discord.MessageFlags(suppress_embeds=True).value
 
 _LABEL_LENGTH = 80
 _TITLE_LENGTH = 45
 _NOTE = "\n-# "
-# A 200-character note, and room for its escapes and for the closers of a streaming text.
-_PROSE_LENGTH = CONTENT_LENGTH - 240
+# A name, a 200-character note, and room for its escapes and for the closers of a streaming text.
+_PROSE_LENGTH = CONTENT_LENGTH - names.ROOM - 240
 
 
 def split(text: str) -> list[str]:

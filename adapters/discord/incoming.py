@@ -9,14 +9,16 @@ import aiohttp
 import discord
 
 from adapters.discord.lanes import NETWORK_FAULTS
+from adapters.discord.places import Own
 from bot.events import Upload
+from bot.session.intake import MAX_MESSAGE_CHARACTERS
 
 PASTE_NAME = "message.txt"
 """Discord's client turns a paste that is too long for one message into a file of this name."""
-PASTE_BYTES = 100_000
 
+_PASTE_BYTES = 4 * (MAX_MESSAGE_CHARACTERS + 2)  # Enough to tell that it is over, in any script.
 _LOST = f"The long paste ({PASTE_NAME}) could not be downloaded."
-_CUT = f"Only the first {PASTE_BYTES // 1000} kB of the long paste were read."
+_CUT = f"Only the start of the long paste was read: the limit is {MAX_MESSAGE_CHARACTERS:,} characters."
 _TAG = re.compile(r"<(@[!&]?|#)(\d+)>|<a?(:\w+:)\d+>")
 _DOWNLOAD_TIMEOUT = aiohttp.ClientTimeout(total=120, sock_connect=15, sock_read=15)
 _REPLY = discord.MessageType.reply
@@ -40,24 +42,36 @@ def is_written(message: discord.Message) -> bool:
     return message.type in (discord.MessageType.default, _REPLY)
 
 
-async def read(message: discord.Message, own_id: int) -> Reading:
+async def read(message: discord.Message, own: Own) -> Reading:
     """Waits only if the message has a paste to download."""
-    content, remark = message.content, ""
-    if paste := _paste(message):
-        pasted, remark = await _read_paste(paste)
-        content = f"{content}\n{pasted}"
-    content, mentioned = _without_tags(content, message, own_id)
+    if (file := paste(message)) is None:
+        return glance(message, own)
+    try:
+        data = await _download(file.filename, file.url, _PASTE_BYTES)
+    except OSError:
+        return _remarked(glance(message, own), _LOST)
+    reading = glance(message, own, data.decode("utf-8-sig", "replace").replace("\r\n", "\n"))
+    return reading if len(reading.text) <= MAX_MESSAGE_CHARACTERS else _remarked(reading, _CUT)
+
+
+def glance(message: discord.Message, own: Own, pasted: str = "") -> Reading:
+    """What can be read without a download."""
+    content, mentioned = _without_tags(f"{message.content}\n{pasted}", message, own.user)
     for forwarded in message.message_snapshots:
         content += "".join(f"\n> {line}" for line in forwarded.content.splitlines())
-    if remark:
-        content += f"\n\n[{remark}]"
-    return Reading(content.strip(), mentioned or _replies_to(message, own_id), remark)
+    return Reading(content.strip(), mentioned or _replies_to(message, own), "")
+
+
+def _remarked(reading: Reading, remark: str) -> Reading:
+    ending = f"\n\n[{remark}]"
+    text = reading.text[: MAX_MESSAGE_CHARACTERS - len(ending)] + ending
+    return Reading(text.strip(), reading.addressed, remark)
 
 
 def uploads(message: discord.Message) -> tuple[Upload, ...]:
-    paste = _paste(message)
+    pasted = paste(message)
     return tuple(
-        upload(file.filename, file.size, file.url) for file in message.attachments if file is not paste
+        upload(file.filename, file.size, file.url) for file in message.attachments if file is not pasted
     )
 
 
@@ -70,10 +84,10 @@ def reply_target(message: discord.Message) -> int | None:
     return message.reference.message_id if message.reference and message.type is _REPLY else None
 
 
-def _replies_to(message: discord.Message, own_id: int) -> bool:
+def _replies_to(message: discord.Message, own: Own) -> bool:
     # A reply with its ping switched off leaves us out of `message.mentions`.
     quoted = message.reference.resolved if message.reference else None
-    return isinstance(quoted, discord.Message) and quoted.author.id == own_id
+    return isinstance(quoted, discord.Message) and own.wrote(quoted)
 
 
 def _without_tags(content: str, message: discord.Message, own_id: int) -> tuple[str, bool]:
@@ -104,22 +118,8 @@ def _without_tags(content: str, message: discord.Message, own_id: int) -> tuple[
     return _TAG.sub(name, content), mentioned
 
 
-def _paste(message: discord.Message) -> discord.Attachment | None:
-    if message.author.bot or not message.attachments:
-        return None
+def paste(message: discord.Message) -> discord.Attachment | None:
     return discord.utils.get(message.attachments, filename=PASTE_NAME)
-
-
-async def _read_paste(paste: discord.Attachment) -> tuple[str, str]:
-    try:
-        data = await _download(paste.filename, paste.url, PASTE_BYTES)
-    except OSError:
-        return "", _LOST
-    text = data.decode("utf-8-sig", "replace").replace("\r\n", "\n")
-    if paste.size <= PASTE_BYTES:
-        return text, ""
-    # The cut may have gone through a character.
-    return text.removesuffix("\ufffd"), _CUT
 
 
 async def _download(name: str, url: str, most: int) -> bytes:

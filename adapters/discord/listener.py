@@ -5,29 +5,27 @@ from functools import partial
 
 import discord
 
-from adapters.discord import incoming
+from adapters.discord.inbox import Inbox
 from adapters.discord.interactions import Interactions
 from adapters.discord.lanes import Job, Lanes
-from adapters.discord.places import NAME, find_place, person_of
+from adapters.discord.pairing import Note, is_copy
+from adapters.discord.places import NAME, find_place
 from adapters.discord.reactions import Reactions
 from adapters.discord.readback import ReadBack
-from bot.delivery import markup
-from bot.delivery.platform import Answer
-from bot.events import Place, Posted
 from bot.hub import Hub
 
 
 class Listener:
     def __init__(
-        self, client: discord.Client, own_id: int, hub: Hub, lanes: Lanes, emoji: Container[str]
+        self, client: discord.Client, hub: Hub, lanes: Lanes, emoji: Container[str], inbox: Inbox
     ) -> None:
         self._client = client
-        self._own_id = own_id
+        self._inbox = inbox
         self._hub = hub
         self._lanes = lanes
         self._interactions = Interactions(hub, lanes)
         self._reactions = Reactions(client, hub, lanes, emoji)
-        self._read_back = ReadBack(client, lanes, partial(self._hand_over, missed=True))
+        self._read_back = ReadBack(client, lanes, inbox.take_missed)
         lanes.start(self._read_back.run)
 
     def handlers(self) -> dict[str, Callable[..., None]]:
@@ -54,19 +52,24 @@ class Listener:
 
     def _on_message(self, message: discord.Message) -> None:
         self._read_back.heard(message.id)
-        self._queue(message.channel.id, partial(self._posted, message))
+        if note := self._inbox.notice(message):
+            self._queue(message.channel.id, partial(self._posted, note))
 
     def _on_edit(self, event: discord.RawMessageUpdateEvent) -> None:
         # Link previews and pins come as updates too, but set no edit time.
-        if event.message.edited_at and not event.message.author.bot:
+        if event.message.edited_at and (is_copy(event.message) or not event.message.author.bot):
+            self._inbox.pairing.edited(event.message)
             self._queue(event.channel_id, partial(self._edited, event))
 
     def _on_delete(
         self, event: discord.RawMessageDeleteEvent | discord.RawBulkMessageDeleteEvent, posts: Collection[int]
     ) -> None:
+        self._inbox.pairing.deleted(event.channel_id, posts)
+
         async def deleted() -> None:
-            place = await find_place(self._client, event.guild_id, event.channel_id)
-            await self._hub.deleted(place, sorted(posts))
+            if retracted := self._inbox.pairing.retracted(event.channel_id, posts):
+                place = await find_place(self._client, event.guild_id, event.channel_id)
+                await self._hub.deleted(place, retracted)
 
         self._queue(event.channel_id, deleted)
 
@@ -79,33 +82,14 @@ class Listener:
             self._read_back.hurry(channel_id)
             self._lanes.start(partial(self._interactions.handle, interaction, channel_id))
 
-    async def _posted(self, message: discord.Message) -> None:
-        channel = message.channel
+    async def _posted(self, note: Note) -> None:
+        message, channel = note.message, note.message.channel
         # A channel that the gateway has not described has a server's id but no server.
         guild_id = channel.guild_id if isinstance(channel, discord.PartialMessageable) else None
         guild_id = message.guild.id if message.guild else guild_id
-        await self._hand_over(await find_place(self._client, guild_id, channel.id), message, missed=False)
-
-    async def _hand_over(self, place: Place, message: discord.Message, *, missed: bool) -> None:
-        if message.author.id == self._own_id or not incoming.is_written(message):
-            return
-        reading = await incoming.read(message, self._own_id)
-        posted = Posted(
-            place=place,
-            post=message.id,
-            author=person_of(message.author),
-            text=reading.text,
-            addressed=reading.addressed or place.private,
-            uploads=incoming.uploads(message),
-            reply_to=incoming.reply_target(message),
-            missed=missed,
-        )
-        await self._hub.receive(posted)
-        if reading.remark and posted.addressed:
-            await self._hub.announce(place, Answer(markup.escape(reading.remark)), message.id)
+        await self._inbox.take(await find_place(self._client, guild_id, channel.id), note)
 
     async def _edited(self, event: discord.RawMessageUpdateEvent) -> None:
-        place = await find_place(self._client, event.guild_id, event.channel_id)
-        reading = await incoming.read(event.message, self._own_id)
-        if not reading.lost:
-            await self._hub.edited(place, event.message_id, reading.text)
+        await self._inbox.edited(
+            await find_place(self._client, event.guild_id, event.channel_id), event.message
+        )

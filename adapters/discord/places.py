@@ -1,10 +1,23 @@
 """Discord's channels and people under the core's ids."""
 
+from typing import NamedTuple
+
 import discord
 
 from bot.events import Person, Place
 
 NAME = "discord"
+
+
+class Own(NamedTuple):
+    """The bot's ids, which differ for an old application."""
+
+    user: int
+    application: int
+
+    def wrote(self, message: discord.Message) -> bool:
+        by_webhook = message.webhook_id is not None and message.application_id == self.application
+        return by_webhook or message.author.id == self.user
 
 
 def mint(snowflake: int) -> str:
@@ -20,6 +33,11 @@ def place_of(guild_id: int | None, channel_id: int, channel: object) -> Place:
         return Place(mint(channel_id), mint(channel_id), private=True)
     parent = mint(channel.parent_id) if isinstance(channel, discord.Thread) else None
     return Place(mint(guild_id), mint(channel_id), parent)
+
+
+def link_to(place: Place, post: int) -> str:
+    space = "@me" if place.private else snowflake(place.space)
+    return f"https://discord.com/channels/{space}/{snowflake(place.channel)}/{post}"
 
 
 def cached_channel(

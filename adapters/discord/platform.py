@@ -2,38 +2,49 @@
 
 from collections.abc import Mapping
 from contextlib import suppress
+from functools import partial
 from typing import Any
 
 import discord
 from discord.http import Route
 
 from adapters.discord import drawing, incoming, rest
-from adapters.discord.places import NAME, cached_channel, mint, own_permissions, person_of, snowflake
+from adapters.discord.places import (
+    NAME,
+    Own,
+    cached_channel,
+    link_to,
+    mint,
+    own_permissions,
+    person_of,
+    snowflake,
+)
 from adapters.discord.rest import RefusedError
-from bot.delivery.platform import Abilities, Pace, PostGoneError, Rate, View
+from bot.delivery import names
+from bot.delivery.platform import Abilities, Pace, PostGoneError, Rate, View, Voices
 from bot.events import Opening, Place, PostId
 
 _CHANNEL_RATES = (Rate(5, 5),)
 _PREVIEW_SECONDS = 1.4
 _UPLOAD_BYTES = 10 * 2**20
 _THREAD_NAME_LENGTH = 100
-_GONE = (rest.UNKNOWN_MESSAGE, rest.UNKNOWN_CHANNEL)
-# A link preview that resolves late can undo the edits made meanwhile. Our edits leave flags alone.
-_FLAGS = discord.MessageFlags(suppress_embeds=True).value
 
 
 class DiscordPlatform:
     name = NAME
 
-    def __init__(self, client: discord.Client, own_id: int, reactions: Mapping[str, str]) -> None:
+    def __init__(
+        self, client: discord.Client, own: Own, reactions: Mapping[str, str], voices: Voices
+    ) -> None:
         self._client = client
-        self._own_id = own_id
+        self._own = own
         self.abilities = Abilities(
             overall=Rate(45, 1),
             row_width=drawing.ROW_WIDTH,
             form_length=drawing.FORM_LENGTH,
             file_bytes=_UPLOAD_BYTES,
             private_answers=True,
+            voices=voices,
             reactions=reactions,
         )
 
@@ -44,12 +55,15 @@ class DiscordPlatform:
         return drawing.split(text)
 
     def link(self, place: Place, post: PostId) -> str:
-        space = "@me" if place.private else snowflake(place.space)
-        return f"https://discord.com/channels/{space}/{snowflake(place.channel)}/{post}"
+        return link_to(place, post)
 
     async def post(self, place: Place, view: View, key: str) -> PostId:
         route = _route("POST", "/messages", place.channel)
-        body = drawing.message_body(view) | {"flags": _FLAGS, "nonce": key, "enforce_nonce": True}
+        body = drawing.message_body(names.headed(view)) | {
+            "flags": drawing.FLAGS,
+            "nonce": key,
+            "enforce_nonce": True,
+        }
         quote = {"message_id": str(view.quote), "fail_if_not_exists": False}
         try:
             sent = await self._call(route, json=body | {"message_reference": quote} if view.quote else body)
@@ -65,7 +79,7 @@ class DiscordPlatform:
         return post
 
     async def revise(self, place: Place, post: PostId, view: View) -> None:
-        await self._change("PATCH", place, post, json=drawing.message_body(view))
+        await self._change("PATCH", place, post, json=drawing.message_body(names.headed(view)))
 
     async def remove(self, place: Place, post: PostId) -> None:
         with suppress(PostGoneError):
@@ -85,7 +99,7 @@ class DiscordPlatform:
         pointed = first.reference.resolved if first and first.reference else None
         for starter in (first, pointed):
             if isinstance(starter, discord.Message) and starter.id == thread.id:
-                reading = await incoming.read(starter, self._own_id)
+                reading = await incoming.read(starter, self._own)
                 return Opening(post=starter.id, author=person_of(starter.author), text=reading.text)
         return None
 
@@ -109,19 +123,7 @@ class DiscordPlatform:
 
     async def _change(self, method: str, place: Place, post: PostId, **options: Any) -> None:
         route = _route(method, "/messages/{message_id}", place.channel, message_id=post)
-        try:
-            try:
-                await self._call(route, **options)
-            except RefusedError as error:
-                if error.code != rest.THREAD_ARCHIVED:
-                    raise
-                # A new post wakes an archived thread, but an edit or a deletion does not.
-                await self._call(_route("PATCH", "", place.channel), json={"archived": False})
-                await self._call(route, **options)
-        except RefusedError as error:
-            if error.code in _GONE:
-                raise PostGoneError from None
-            raise
+        await rest.change(self._client, snowflake(place.channel), partial(self._call, route, **options))
 
     async def _call(self, route: Route, **options: Any) -> Any:
         return await rest.call(self._client, route, **options)

@@ -1,6 +1,6 @@
 """The `[discord]` table of the config. It imports no SDK, so that reading a config stays quick."""
 
-from pydantic import SecretStr
+from pydantic import Field, SecretStr
 from pydantic_settings import BaseSettings, SettingsConfigDict
 
 
@@ -10,6 +10,8 @@ class DiscordSettings(BaseSettings):
     token: SecretStr | None = None
     api_url: str | None = None
     gateway_url: str | None = None
+    proxy_seconds: float = Field(default=2, ge=0, le=10)
+    pluralkit_url: str = "https://api.pluralkit.me/v2"
     reactions: dict[str, str] = {
         "🔄": "regen",
         "⬇": "below",

@@ -6,7 +6,7 @@ from typing import Any
 
 from telegram.constants import InlineKeyboardMarkupLimit, MessageLimit
 
-from bot.delivery import markup
+from bot.delivery import markup, names
 from bot.delivery.markup import Span, Style
 from bot.delivery.platform import Button, View
 
@@ -43,13 +43,14 @@ def units(text: str) -> int:
 def fits(prose: str) -> bool:
     styled = markup.parse(prose)
     length = units(styled.text) + styled.text.count("@")
-    # A preview may close one more span than the finished text has.
-    return length <= MAX_TEXT - len(NOTE_GAP) - 2 * NOTE_LENGTH and len(styled.spans) < MAX_SPANS
+    # A preview may close one more span than the finished text has, and a name takes another.
+    room = MAX_TEXT - len(NOTE_GAP) - 2 * (NOTE_LENGTH + names.ROOM)
+    return length <= room and len(styled.spans) < MAX_SPANS - 1
 
 
 def draw(view: View, plain: bool = False) -> dict[str, Any]:
     """The parameters that a send and an edit share."""
-    text, spans = _compose(view)
+    text, spans = _compose(names.headed(view))
     spans = [] if plain else spans
     code = [span for span in spans if span.style in (Style.CODE, Style.PRE)]
     joins = [

@@ -5,6 +5,7 @@ import time
 from collections.abc import Awaitable, Callable
 from typing import Final
 
+from bot.delivery import names
 from bot.delivery.platform import Abilities, Pace, View
 from bot.events import Opening, Place, PostId
 
@@ -43,11 +44,11 @@ class Terminal:
 
     async def post(self, place: Place, view: View, key: str) -> PostId:
         post = self.next_post()
-        await self._show(post, view)
+        await self._show(post, names.headed(view))
         return post
 
     async def revise(self, place: Place, post: PostId, view: View) -> None:
-        await self._show(post, view)
+        await self._show(post, names.headed(view))
 
     async def remove(self, place: Place, post: PostId) -> None:
         await self._show(post, None)

@@ -38,6 +38,10 @@ class Job:
     recovered: bool = False
     """A post may have been sent or changed just before a crash, so nothing on record is trusted."""
     sent: int = 0
+    voice: str | None = None
+    """For the speaker's next post: None until it is chosen, and "" where there is none."""
+    unsure: bool = False
+    """A post through a voice got no answer, and may be on screen all the same."""
     unsaved: list[Post] = field(default_factory=list)
     dirty: bool = True
     text_shown: bool = False
@@ -46,6 +50,8 @@ class Job:
     _split: tuple[str, list[str]] = ("", [])
 
     def aim(self, slot: Slot, version: int, view: View, text: Callable[[], str] | None) -> None:
+        if view.speaker != self.view.speaker:
+            self.voice = None
         self.slot, self.version, self.view, self.text = slot, version, view, text
         self.dirty, self.text_shown = True, False
         self.not_before = time.monotonic() + BLANK_SECONDS if self.waiting_for_text else 0
@@ -53,6 +59,28 @@ class Job:
     @property
     def waiting_for_text(self) -> bool:
         return self.text is not None and not self.text().strip()
+
+    @property
+    def speaker(self) -> str:
+        return self.view.speaker.name if self.view.speaker else ""
+
+    def needs_voice(self, platform: Platform) -> bool:
+        """A stream's voice is found while the model thinks, so that its first text need not wait."""
+        if self.voice is not None or not (self.text and self.view.speaker and platform.abilities.voices):
+            return False
+        return all(part.speaker != self.speaker for part in self.parts or ())
+
+    def sorted_parts(self, platform: Platform) -> tuple[list[Post], list[Post]]:
+        """The posts that an edit can bring up to date, and those that are stuck with another's name."""
+        parts, voices = self.parts or [], platform.abilities.voices
+        if voices is None or (self.slot.marked and not self.text):
+            return parts, []
+        stuck = [
+            part
+            for part in parts
+            if part.speaker != self.speaker and (part.voice or (self.speaker and voices.possible(self.place)))
+        ]
+        return [part for part in parts if part not in stuck], stuck
 
     @property
     def urgency(self) -> Urgency:
@@ -71,8 +99,8 @@ class Job:
             return []
         note = view.note or ("" if last else "Writing…")
         views = [
-            *(View(part, speaker=view.speaker) for part in earlier),
-            replace(view, text=last, note=note, quote=None),
+            *(View(part, speaker=view.speaker, continued=True) for part in earlier),
+            replace(view, text=last, note=note, quote=None, continued=True),
         ]
-        views[0] = replace(views[0], quote=view.quote)
+        views[0] = replace(views[0], quote=view.quote, continued=False)
         return views

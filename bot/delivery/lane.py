@@ -19,6 +19,8 @@ from bot.delivery.platform import (
     RejectedError,
     UnreachableError,
     View,
+    VoiceLostError,
+    Voices,
 )
 from bot.events import PostId
 from storage import posts
@@ -86,6 +88,8 @@ class Lane:
 
     def _wait_for(self, job: Job) -> float:
         urgency, now = job.urgency, time.monotonic()
+        if job.needs_voice(self._platform):
+            return 0
         if urgency is Urgency.OWED:
             # Published channel rates are rough, so owed text keeps to them only once told off.
             return self._channel_wait(0) if now < self._cautious_until else 0
@@ -129,6 +133,9 @@ class Lane:
                 parts, job.sent = await posts.parts_of(db, job.slot.id)
             job.parts = [part._replace(digest="") for part in parts] if job.recovered else parts
             return
+        if job.needs_voice(self._platform):
+            await self._choose_voice(job)
+            return
         if job.waiting_for_text and not job.parts:
             job.not_before = time.monotonic() + _TYPING_SECONDS
             with contextlib.suppress(RejectedError):
@@ -140,9 +147,14 @@ class Lane:
 
         job.dirty, version, blank = False, job.version, job.waiting_for_text
         wanted = job.wanted(self._platform)
-        if (index := _first_difference(job, wanted)) is not None:
-            await self._write(job, job.parts, index, wanted)
-        if _first_difference(job, wanted) is not None:
+        parts, stuck = job.sorted_parts(self._platform)
+        # The new speaker's first post goes before the last one's are cleared away.
+        if stuck and (parts or not wanted):
+            await self._remove(job, stuck[0])
+        elif (index := _first_difference(job, parts, wanted)) is not None:
+            await self._write(job, parts, index, wanted)
+        parts, stuck = job.sorted_parts(self._platform)
+        if stuck or _first_difference(job, parts, wanted) is not None:
             job.dirty = True
         elif job.version == version and job.text:
             job.text_shown = not blank
@@ -155,33 +167,86 @@ class Lane:
             await self._remove(job, parts[index])
         elif index < len(parts):
             try:
-                async with self._spending():
-                    await self._platform.revise(job.place, parts[index].id, wanted[index])
-                parts[index] = parts[index]._replace(digest=digest(wanted[index]))
+                await self._revise(job, parts[index], wanted[index])
+                revised = parts[index]._replace(digest=digest(wanted[index]))
+                job.parts = [revised if part.id == revised.id else part for part in job.parts or ()]
             except PostGoneError:
                 await self._forget(job, parts[index])
+            except VoiceLostError:
+                job.voice = None
+                await self._remove(job, parts[index])
         else:
-            view = wanted[index]
-            async with self._spending():
-                post_id = await self._platform.post(job.place, view, f"{job.slot.id:x}-{job.sent}")
-            # After a crash the platform may answer with the post that it already has, old text and all.
-            shown = "" if job.recovered and self._platform.abilities.spots_resends else digest(view)
-            part = Post(job.place.space, post_id, job.place.channel, slot_id=job.slot.id, digest=shown)
+            part = await self._post(job, wanted[index])
             job.sent += 1
-            parts.append(part)
+            job.parts = [*(job.parts or ()), part]
             job.unsaved.append(part)
+
+    async def _post(self, job: Job, view: View) -> Post:
+        part = Post(job.place.space, 0, job.place.channel, None, job.slot.id, 0, digest(view), job.speaker)
+        if view.speaker and (voices := self._platform.abilities.voices):
+            for _ in range(2):  # A lost voice is made anew, once.
+                try:
+                    if voiced := await self._post_voiced(voices, job, view, part):
+                        return voiced
+                    break
+                except VoiceLostError:
+                    job.voice, job.unsure = None, False
+        async with self._spending():
+            return part._replace(id=await self._platform.post(job.place, view, f"{job.slot.id:x}-{job.sent}"))
+
+    async def _post_voiced(self, voices: Voices, job: Job, view: View, part: Post) -> Post | None:
+        assert view.speaker
+        if job.voice is None:
+            await self._choose_voice(job)
+        if not (voice := job.voice) or view.speaker != job.view.speaker:
+            return None
+        if job.unsure or job.recovered:
+            async with self._turn():
+                # A slot's id is the time when it was made.
+                made = await voices.made_since(job.place, view.speaker, voice, job.slot.id / 1e9)
+            async with self._outlet.database.transaction() as db:
+                if made and not await posts.find(db, job.place.space, made[0]):
+                    job.unsure = False
+                    return part._replace(id=made[0], voice=voice, digest="")
+        job.unsure = True
+        async with self._spending():
+            sent = await voices.post(job.place, view, voice)
+        job.unsure = False
+        return part._replace(id=sent[0], voice=sent[1]) if sent else None
+
+    async def _choose_voice(self, job: Job) -> None:
+        voices, speaker = self._platform.abilities.voices, job.view.speaker
+        if voices and speaker:
+            voice = await voices.choose(job.place, speaker, self._turn)
+            job.voice = voice if speaker == job.view.speaker else None
+
+    async def _revise(self, job: Job, part: Post, view: View) -> None:
+        voices = await self._voices_for(job, part)
+        async with self._spending():
+            if voices:
+                await voices.revise(job.place, part.id, view, part.voice)
+            else:
+                await self._platform.revise(job.place, part.id, view)
+
+    async def _voices_for(self, job: Job, part: Post) -> Voices | None:
+        if voices := self._platform.abilities.voices if part.voice else None:
+            await voices.regain(job.place, self._turn)
+        return voices
 
     async def _remove(self, job: Job, part: Post) -> None:
         key = job.place.space, part.id
         self._outlet.removing.add(key)
         try:
             try:
+                voices = await self._voices_for(job, part)
                 async with self._spending():
-                    await self._platform.remove(job.place, part.id)
+                    if voices:
+                        await voices.remove(job.place, part.id, part.voice)
+                    else:
+                        await self._platform.remove(job.place, part.id)
             except RejectedError:
-                with contextlib.suppress(PostGoneError, RejectedError):
-                    async with self._spending():
-                        await self._platform.revise(job.place, part.id, View("", note="Removed."))
+                with contextlib.suppress(PostGoneError, RejectedError, VoiceLostError):
+                    await self._revise(job, part, View("", note="Removed."))
             await self._forget(job, part)
         finally:
             self._outlet.removing.discard(key)
@@ -229,6 +294,12 @@ class Lane:
                     await asyncio.sleep(wait)
 
     @contextlib.asynccontextmanager
+    async def _turn(self) -> AsyncIterator[None]:
+        await self._overall_turn()
+        async with self._spending(channel=False):
+            yield
+
+    @contextlib.asynccontextmanager
     async def _spending(self, *, channel: bool = True) -> AsyncIterator[None]:
         meters = [meter for meter in (self._outlet.overall, *(self._meters if channel else ())) if meter]
         for meter in meters:
@@ -240,8 +311,7 @@ class Lane:
                 meter.end()
 
 
-def _first_difference(job: Job, wanted: list[View]) -> int | None:
-    parts = job.parts or []
+def _first_difference(job: Job, parts: list[Post], wanted: list[View]) -> int | None:
     for index, (part, view) in enumerate(zip(parts, wanted, strict=False)):
         if part.digest != digest(view):
             return index

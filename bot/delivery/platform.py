@@ -1,8 +1,9 @@
 """What the core needs from a chat service. SDK types and errors stay behind this protocol."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
+from contextlib import AbstractAsyncContextManager
 from dataclasses import dataclass, field
-from typing import Protocol
+from typing import Protocol, TypeAlias
 
 from bot.events import Opening, Place, PostId
 
@@ -42,6 +43,9 @@ class View:
     """A post to reply to, without a ping. It may be gone."""
     streaming: bool = False
     speaker: Speaker | None = None
+    """`Platform.post` and `revise` show the name with `names.headed`."""
+    continued: bool = False
+    """A later part of a text that needs several posts."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -92,8 +96,8 @@ class Abilities:
     """In a group, only the asker sees an `Answer`."""
     keeps_drafts: bool = False
     """A send can be refused, because nobody else has seen it and its author still has the text."""
-    spots_resends: bool = False
-    """A post sent again under the same key comes back as the first one, unchanged."""
+    voices: "Voices | None" = None
+    """How to post under a character's own name, where that can be done."""
     hears_deletions: bool = True
     trusted: bool = False
     """Whoever is here runs the program, and so is an owner."""
@@ -103,6 +107,10 @@ class Abilities:
 
 class PostGoneError(Exception):
     """The post was deleted, or can no longer be changed."""
+
+
+class VoiceLostError(Exception):
+    """The voice can no longer post, nor change what it has posted."""
 
 
 class FloodWaitError(Exception):
@@ -121,8 +129,38 @@ class RejectedError(Exception):
     """The platform will not take this call (no permission, no such channel). The text says why."""
 
 
+Turn: TypeAlias = Callable[[], AbstractAsyncContextManager[None]]
+"""Entered around an API call that is not a write, to count it against the whole bot's budget."""
+
+
+class Voices(Protocol):
+    """Posts under characters' names. A post keeps its name, and only its own voice can change it.
+
+    A voice is a string that the core stores with the post, unread. Errors are as for `Platform`.
+    """
+
+    def possible(self, place: Place) -> bool: ...
+
+    async def choose(self, place: Place, speaker: Speaker, turn: Turn) -> str:
+        """The voice for a speaker's next post, or "" if there is none."""
+
+    async def regain(self, place: Place, turn: Turn) -> None:
+        """Get ready to change earlier posts. Makes no call if that has been done."""
+
+    async def post(self, place: Place, view: View, voice: str) -> tuple[PostId, str] | None:
+        """The post and the voice to store for it, or None if this one has to be a plain post."""
+
+    async def revise(self, place: Place, post: PostId, view: View, voice: str) -> None: ...
+
+    async def remove(self, place: Place, post: PostId, voice: str) -> None:
+        """Raises `RejectedError` if the voice is lost and there is no other way."""
+
+    async def made_since(self, place: Place, speaker: Speaker, voice: str, since: float) -> list[PostId]:
+        """The speaker's latest posts, newest first. These have no key that would spot a resend."""
+
+
 class Platform(Protocol):
-    """Calls that do I/O raise only the four errors above, with no secret in their text.
+    """Calls that do I/O raise only the errors above, with no secret in their text.
 
     Each write is one API call where it can be, because the core counts it as one.
     """
@@ -137,7 +175,7 @@ class Platform(Protocol):
     def pace(self, place: Place) -> Pace: ...
 
     def split(self, text: str) -> list[str]:
-        """Cut prose into parts that each fit one post, leaving room for a 200-character note."""
+        """Cut prose into parts that each fit one post, leaving room for a name and a 200-character note."""
 
     def link(self, place: Place, post: PostId) -> str | None:
         """An address that jumps to a post, where the platform has one."""

@@ -93,6 +93,12 @@ async def receive(scene: Scene, posted: Posted) -> None:
         replies.await_due_reply(scene)
 
 
+async def would_keep(scene: Scene, posted: Posted) -> bool:
+    """Whether the post would be stored, if there were more to its text."""
+    in_story = in_character(f"{posted.text}\n…", scene.policy.ooc)
+    return bool(in_story) and await _counts(scene, posted, addressed=posted.addressed)
+
+
 async def _counts(scene: Scene, posted: Posted, *, addressed: bool) -> bool:
     if not scene.served:
         if addressed and scene.room.first_in(600, "closed"):

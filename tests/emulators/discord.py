@@ -1,6 +1,5 @@
 """Discord on loopback, and what people can do in it. See `chat.ChatEmulator` for the common part."""
 
-import re
 from typing import Self
 
 from aiohttp import web
@@ -14,12 +13,12 @@ from tests.emulators.discord_interactions import (
     PRESS,
     SUBMIT,
     Interaction,
-    Interactions,
 )
+from tests.emulators.discord_webhooks import Webhooks
 from tests.emulators.discord_world import BOT, FORUM, PRIVATE, TOKEN, timestamp
 
 
-class DiscordEmulator(Interactions):
+class DiscordEmulator(Webhooks):
     """Commands, presses and submissions return once the bot has acknowledged them."""
 
     name = "discord"
@@ -40,14 +39,15 @@ class DiscordEmulator(Interactions):
         await self._runner.cleanup()
 
     def config(self) -> dict:
-        return {"token": TOKEN, "api_url": f"{self.url}/api/v10", "gateway_url": self.gateway_url}
+        return {
+            "token": TOKEN,
+            "api_url": f"{self.url}/api/v10",
+            "gateway_url": self.gateway_url,
+            "pluralkit_url": f"{self.url}/pluralkit",
+        }
 
     def person_id(self, person: str) -> str:
         return f"discord:{self.user(person)['id']}"
-
-    def posts(self, channel: str) -> list[Post]:
-        known = self.channels.get(channel)
-        return [post for post in known.posts if not post.deleted] if known else []
 
     async def say(
         self,
@@ -64,7 +64,7 @@ class DiscordEmulator(Interactions):
         """A reply pings only with `mention`. `fields` go into the payload, as in `type=7`."""
         where = self.channel(channel)
         post = self.draft(where, person, reply_to, **fields)
-        self._type(post, f"<@{BOT}> {text}" if mention and where.type != PRIVATE else text)
+        self.type_in(post, f"<@{BOT}> {text}" if mention and where.type != PRIVATE else text)
         if bot:
             post.raw["author"]["bot"] = True
         if file:
@@ -72,7 +72,7 @@ class DiscordEmulator(Interactions):
         return self.publish(post)
 
     async def edit(self, post: Post, text: str) -> None:
-        self._type(post, f"<@{BOT}> {text}" if post.raw["content"].startswith(f"<@{BOT}>") else text)
+        self.type_in(post, f"<@{BOT}> {text}" if post.raw["content"].startswith(f"<@{BOT}>") else text)
         post.raw["edited_timestamp"] = timestamp()
         self.publish(post)
 
@@ -186,9 +186,3 @@ class DiscordEmulator(Interactions):
             command = {option["name"]: option for option in command["options"]}[sub]
             data["options"] = [{"type": 1, "name": sub, "options": given}]
         return data, given, command.get("options", [])
-
-    def _type(self, post: Post, content: str) -> None:
-        named = set(re.findall(r"<@!?(\d+)>", content))
-        post.raw["content"] = content.strip()
-        post.raw["mentions"] = [self.user(name) for name, key in self._users.items() if key in named]
-        post.raw["mention_roles"] = re.findall(r"<@&(\d+)>", content)

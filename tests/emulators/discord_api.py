@@ -5,7 +5,7 @@ import json
 import math
 import time
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import partial
 from typing import Any
 
@@ -30,6 +30,7 @@ class Call:
     path: dict[str, str]
     query: dict[str, str]
     body: Any
+    headers: dict[str, str] = field(default_factory=lambda: {"Via": "1.1 google"})  # Of the answer.
 
 
 class Api(World):
@@ -104,12 +105,12 @@ class Api(World):
     async def _serve(self, route: str, handler: Callable[[Call], Any], request: web.Request) -> web.Response:
         call = Call(route, dict(request.match_info), dict(request.query), await _body(request))
         self.calls.append(call)
-        headers = {"Via": "1.1 google"}
+        headers = call.headers
         try:
             if "token" not in call.path:
                 if request.headers.get("Authorization") != f"Bot {TOKEN}":
                     raise ApiError(401, 0, "401: Unauthorized")
-                self._count(call, headers)
+                self._count(call)
             status, result = 201 if route.endswith("/threads") else 200, handler(call)
         except ApiError as error:
             status, result = error.status, error.body
@@ -126,7 +127,7 @@ class Api(World):
         headers["Content-Type"] = "application/json"
         return web.Response(status=status, headers=headers, body=json.dumps(result).encode())
 
-    def _count(self, call: Call, headers: dict[str, str]) -> None:
+    def _count(self, call: Call) -> None:
         write = _WRITES.get(call.route)
         if write:
             name = self._channel_of(call).name
@@ -140,7 +141,11 @@ class Api(World):
         if self._limits and not self._overall.spend():
             raise TooFastError(self._overall.wait, overall=True)
         budget = Window(5, 5) if write and self._limits else Window(1000, 1)
-        window = self._windows.setdefault((call.route, call.path.get("channel", "")), budget)
+        self.spend(call, call.path.get("channel", ""), budget)
+
+    def spend(self, call: Call, owner: str, budget: Window) -> None:
+        """Count a call against its route's budget for one channel or webhook."""
+        window, headers = self._windows.setdefault((call.route, owner), budget), call.headers
         allowed = window.spend()
         headers["X-RateLimit-Bucket"] = f"{hash(call.route):x}"
         headers["X-RateLimit-Limit"] = str(window.calls)

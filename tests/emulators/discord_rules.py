@@ -5,6 +5,7 @@ import time
 
 VIEW_CHANNEL, SEND_MESSAGES, MANAGE_MESSAGES, READ_HISTORY = 1 << 10, 1 << 11, 1 << 13, 1 << 16
 MANAGE_SERVER, CREATE_THREADS, SEND_IN_THREADS = 1 << 5, 1 << 35, 1 << 38
+MANAGE_WEBHOOKS = 1 << 29
 SUPPRESS_EMBEDS, EPHEMERAL = 1 << 2, 1 << 6
 _COMMAND_NAME = re.compile(r"[-_a-z0-9]{1,32}")
 _CODE_OR_ESCAPE = re.compile(r"\\([^\w\s]|_)|(`+).*?\2", re.DOTALL)

@@ -1,5 +1,6 @@
 """One Discord server with its people, channels and posts, and the payloads that describe them."""
 
+import re
 import time
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
@@ -13,7 +14,7 @@ BOT_NAME = "Forktale"
 BOT, GUILD, BOT_ROLE, ADMIN_ROLE, OWNER = (str(700_000_000_000_000_000 + n) for n in range(1, 6))
 TEXT, PRIVATE, THREAD, FORUM = 0, 1, 11, 15
 _BASICS = rules.VIEW_CHANNEL | rules.SEND_MESSAGES | rules.READ_HISTORY | rules.SEND_IN_THREADS
-_BOT_EXTRAS = rules.MANAGE_MESSAGES | rules.CREATE_THREADS
+_BOT_EXTRAS = rules.MANAGE_MESSAGES | rules.CREATE_THREADS | rules.MANAGE_WEBHOOKS
 
 
 def timestamp() -> str:
@@ -134,6 +135,16 @@ class World:
         raw |= fields
         quotes = reply_to.id if reply_to else None
         return Post(int(raw["id"]), channel.name, author, author == BOT_NAME, quotes=quotes, raw=raw)
+
+    def type_in(self, post: Post, content: str) -> None:
+        named = set(re.findall(r"<@!?(\d+)>", content))
+        post.raw["content"] = content.strip()
+        post.raw["mentions"] = [self.user(name) for name, key in self._users.items() if key in named]
+        post.raw["mention_roles"] = re.findall(r"<@&(\d+)>", content)
+
+    def posts(self, channel: str) -> list[Post]:
+        known = self.channels.get(channel)
+        return [post for post in known.posts if not post.deleted] if known else []
 
     def publish(self, post: Post) -> Post:
         """Show a new post, or the new state of an old one."""

@@ -142,6 +142,8 @@ def upgrade() -> None:
         sa.Column("slot_id", _Id, nullable=True),
         sa.Column("size", sa.Integer(), nullable=False),
         sa.Column("digest", sa.Text(), nullable=False),
+        sa.Column("speaker", sa.Text(), nullable=False),
+        sa.Column("voice", sa.Text(), nullable=False),
         sa.PrimaryKeyConstraint("space_id", "id"),
     )
     op.create_index("ix_posts_channel", "posts", ["channel_id", "id"])
@@ -152,6 +154,11 @@ def upgrade() -> None:
         sa.Column("person_id", sa.Text(), autoincrement=False, nullable=False),
         sa.Column("name", sa.Text(), autoincrement=False, nullable=False),
         sa.PrimaryKeyConstraint("person_id", "name"),
+    )
+    op.create_table(
+        "proxied_spaces",
+        sa.Column("id", sa.Text(), autoincrement=False, nullable=False),
+        sa.PrimaryKeyConstraint("id"),
     )
     op.create_table(
         "receipts",

@@ -2,7 +2,7 @@
 
 import pytest
 
-from adapters.discord.incoming import PASTE_BYTES
+from adapters.discord import incoming
 from tests.adapters.discord.conftest import HALL
 from tests.emulators.discord_world import ADMIN_ROLE, BOT, BOT_ROLE
 from tests.harness import until
@@ -67,11 +67,29 @@ async def test_a_long_paste_is_the_senders_text_and_keeps_its_place(server):
     assert prompt.index("Mira: Chapter one: 雨.\nIt rained.") < prompt.index("Tobin: And then?")
 
 
-async def test_a_paste_over_the_cap_is_cut_with_a_remark(server):
-    await server.turn("", "What a tale.", file=("message.txt", b"rain " * (PASTE_BYTES // 5) + b"THE END"))
+async def test_a_paste_of_any_size_below_the_limit_is_read_whole(server):
+    await server.turn("", "What a tale.", file=("message.txt", b"rain " * 25_000 + b"THE END"))
 
-    await until(lambda: any("Only the first 100 kB" in post.text for post in server.replies()))
+    assert "THE END" in server.model.last_prompt
+    assert len(server.replies()) == 1
+
+
+async def test_a_paste_over_the_limit_is_cut_with_a_remark(server, monkeypatch):
+    monkeypatch.setattr(incoming, "MAX_MESSAGE_CHARACTERS", 1000)
+
+    await server.turn("", "What a tale.", file=("message.txt", b"rain " * 200 + b"THE END"))
+
+    await until(lambda: any("Only the start" in post.text for post in server.replies()))
     assert "THE END" not in server.model.last_prompt
+
+
+async def test_a_paste_that_would_not_be_kept_is_not_downloaded(server):
+    server.chat.downloads_open.clear()  # A download would hold up the channel.
+    chatter = await server.chat.say(HALL, "Mira", "", mention=False, file=("message.txt", b"Between us."))
+    await server.chat.edit(chatter, "Look.")
+    await server.chat.say(HALL, "Mira", "((see the log", file=("message.txt", b"A traceback."))
+
+    assert [await server.turn("We go on.", "Onward.", person="Tobin")] == server.replies()
 
 
 async def test_a_paste_that_cannot_be_downloaded_is_reported_without_its_address(server, caplog):
