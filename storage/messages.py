@@ -7,8 +7,8 @@ from sqlalchemy import bindparam, exists, literal, literal_column, select
 
 from storage.database import Db
 from storage.ids import new_id
-from storage.records import Channel, Message
-from storage.schema import channels, columns, files, messages, revisions, sessions, topics
+from storage.records import Attachment, Channel, Message
+from storage.schema import channels, columns, files, messages, revisions, runs, sessions, topics
 
 _MESSAGE = columns(messages, Message)
 _GET = select(*_MESSAGE).where(messages.c.id == bindparam("key"))
@@ -71,6 +71,18 @@ def keep_file(db: Db, digest: str, text: str, data: bytes) -> None:
         ~exists().where(files.c.digest == digest)
     )
     db.write(files.insert().from_select(["digest", "text", "data"], row))
+
+
+async def files_on_path(db: Db, topic_id: int) -> list[Attachment]:
+    """In the order in which they were posted."""
+    query = (
+        select(messages.c.attachments)
+        .join_from(messages, runs, runs.c.id == messages.c.run_id)
+        .where(messages.c.topic_id == topic_id, messages.c.attachments.is_not(None))
+        .where(runs.c.on_path, messages.c.deleted_at.is_(None))
+        .order_by(messages.c.position)
+    )
+    return [file for (attachments,) in await db.rows(query) for file in attachments]
 
 
 async def file_text(db: Db, digest: str) -> str:

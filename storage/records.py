@@ -21,6 +21,13 @@ class Attachment(TypedDict):
     """The media type, for a picture."""
 
 
+class ToolUse(TypedDict):
+    id: str
+    name: str
+    arguments: str
+    result: str
+
+
 class Message(NamedTuple):
     id: int
     topic_id: int
@@ -42,6 +49,8 @@ class Message(NamedTuple):
     """For a reply, the library's character who speaks it under `author_name`."""
     lore: dict[str, Any] | None = None
     """What the lore scan that ended at this message found, or None if there was none."""
+    tool_rounds: list[list[ToolUse]] | None = None
+    """For a reply, the calls that came before its text. `tokens` counts them."""
 
     @property
     def turn_start(self) -> int:

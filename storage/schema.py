@@ -122,6 +122,7 @@ messages = Table(
     _required("kind", Text),
     Column("character_id", _Id),
     Column("lore", _Json),
+    Column("tool_rounds", _Json),
     _required("note", Text),
     _required("text", Text),
     Column("attachments", _Json),

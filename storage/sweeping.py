@@ -20,7 +20,11 @@ async def sweep(db: Db, before: float) -> None:
     expired = (messages.c.deleted_at < before) & (messages.c.tokens > 0)
     for table in (revisions, passages):
         db.write(table.delete().where(table.c.message_id.in_(select(messages.c.id).where(expired))))
-    db.write(messages.update().where(expired).values(text="", reasoning="", attachments=None, tokens=0))
+    db.write(
+        messages.update()
+        .where(expired)
+        .values(text="", reasoning="", attachments=None, tool_rounds=None, tokens=0)
+    )
     db.write(receipts.delete().where(receipts.c.created_at < before))
 
     # Read behind the writes above, so that no post can refer to a file between this and its removal.

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 from bot.cast.troupe import Troupe
-from bot.context import tokens
+from bot.context import tokens, tool_rounds
 from bot.context.budget import Budget
 from bot.context.digest import digest_of
 from bot.models.interface import Image, Prompt, Turn
@@ -102,6 +102,10 @@ class Window:
         turns = [Turn("user", f"[The story so far]\n{self.story_so_far}")] if self.story_so_far else []
         seen: set[str] = set()
         for message in self.messages:
+            if message.tool_rounds:
+                room = self.cut_at - min(tokens.count(message.text), self.cut_at // 2)
+                for turn in tool_rounds.turns_of(message.tool_rounds, room):
+                    _add(turns, turn)
             if message.kind != "hidden":
                 _add(turns, self._turn(message, seen))
             if message.id in self.lore:
@@ -157,6 +161,7 @@ class Window:
                 text += f"\n[Attached file: {name}]\n{fence}\n{shown}\n{fence}"
             seen.add(file["digest"])
         if (cost := self.cut_at) < message.tokens:
+            cost //= 2 if message.tool_rounds else 1
             images = images[: cost // 2 // tokens.IMAGE]
             text = tokens.clip(text, cost - len(images) * tokens.IMAGE - 4)
         return Turn(message.role, text, images=tuple(images))
@@ -164,9 +169,10 @@ class Window:
 
 def _add(turns: list[Turn], turn: Turn) -> None:
     """Roles must alternate, so neighbours of one role share a turn."""
-    if not turn.text.strip():
+    if not (turn.text.strip() or turn.tool_calls or turn.answers):
         return
-    if turns and turns[-1].role == turn.role:
+    if turns and turns[-1].role == turn.role != "tool":
         last = turns.pop()
-        turn = Turn(turn.role, f"{last.text}\n\n{turn.text}", images=last.images + turn.images)
+        text = "\n\n".join(filter(None, [last.text, turn.text]))
+        turn = replace(turn, text=text, images=last.images + turn.images)
     turns.append(turn)

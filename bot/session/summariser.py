@@ -3,13 +3,14 @@
 import asyncio
 from dataclasses import replace
 
-from bot.context import summaries, tokens
+from bot.context import instructions, summaries, tokens
 from bot.context.layout import Window
 from bot.events import Person
 from bot.models.interface import ContextOverflowError, Ending, ModelError, Reply
 from bot.session.core import Core
 from bot.session.prompting import Call, budget_of, read_window, with_pictures
 from bot.session.room import Room
+from bot.session.rules import Mode
 from bot.session.scene import Scene, writing
 from storage import summaries as stored
 from storage.records import Message, Summary
@@ -103,7 +104,9 @@ async def _request(scene: Scene, node: Summary, focus: str) -> tuple[Window, str
     else:
         window = replace(window, messages=await summaries.stretch_of(scene.tree, node), story_so_far="")
         what = "Summarise the conversation above"
-    wishes = " ".join(filter(None, [scene.policy.compact_instructions, focus]))
+    standing = await instructions.from_files(scene.tree) if scene.mode is Mode.WORK else ""
+    wishes = " ".join(filter(None, [scene.policy.compact_instructions, standing, focus]))
+    wishes = tokens.clip(wishes, window.budget.summary)
     instruction = (
         f"[Step out of the story. {what}, in its language and at most {size * 3 // 5} words. Keep names, who "
         "did what, facts, promises and open threads. Write only the summary."

@@ -66,6 +66,7 @@ def upgrade() -> None:
         sa.Column("kind", sa.Text(), nullable=False),
         sa.Column("character_id", _Id, nullable=True),
         sa.Column("lore", sa.JSON(none_as_null=True), nullable=True),
+        sa.Column("tool_rounds", sa.JSON(none_as_null=True), nullable=True),
         sa.Column("note", sa.Text(), nullable=False),
         sa.Column("text", sa.Text(), nullable=False),
         sa.Column("attachments", sa.JSON(none_as_null=True), nullable=True),

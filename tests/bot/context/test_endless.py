@@ -241,3 +241,21 @@ async def test_an_imitation_stays_its_writers_text(model, tmp_path, line):
 
         expected = f"Mira x: Hello.\nMira x: {line}\nMeet at 10:30, https://example.org"
         assert model.requests[-1].turns == [("user", expected)]
+
+
+@pytest.mark.parametrize(
+    ("files", "wish"),
+    [
+        ({"AGENTS.md": b"# A\nNo.\n## Compact Instructions\nKeep paths.\n### More\nAll.\n## B\nNo."}, "All."),
+        ({"CLAUDE.md": b"# Compact instructions\nNo.", "Compact.md": b"Keep dates.\r\n"}, "Keep dates."),
+    ],
+)
+async def test_a_work_sessions_files_tell_summaries_what_to_keep(model, tmp_path, files, wish):
+    async with small(model, tmp_path, mode="work") as stage:
+        await stage.say("Mira", "Our rules.", files=files)
+        await play(stage, 2)
+        await stage.command("Mira", "/compact")
+
+        instruction = model.summaries[0].turns[-1][1]
+        assert instruction.endswith(f"{wish}]")
+        assert "No." not in instruction
