@@ -1,0 +1,3 @@
+from tests.bot.session.conftest import play
+
+__all__ = ["play"]
