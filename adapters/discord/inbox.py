@@ -99,7 +99,7 @@ class Inbox:
         )
         if not await self._hub.would_keep(replace(posted, addressed=posted.addressed or maybe)):
             return None
-        origin = await self._pluralkit.origin(copy.message.id)
+        origin = await self._pluralkit.origin(copy.message.id, fresh=not missed)
         if origin and origin.post and not copy.original:
             self.pairing.name_original(copy, origin.post)
         return origin

@@ -29,20 +29,20 @@ class PluralKit:
         self._url = url.rstrip("/")
         self._next_call = self._down_until = 0.0
 
-    async def origin(self, copy: PostId) -> Origin | None:
+    async def origin(self, copy: PostId, *, fresh: bool) -> Origin | None:
         if time.monotonic() < self._down_until:
             return None
         try:
             async with asyncio.timeout(LIMIT_SECONDS):
-                return await self._ask(copy)
+                return await self._ask(copy, _PAUSES if fresh else _PAUSES[:1])
         except (*NETWORK_FAULTS, ValueError, KeyError, TypeError) as error:
             # Or else each copy of a backlog would wait out the limit in turn.
             self._down_until = time.monotonic() + _REST_SECONDS
             log.warning("PluralKit did not say who made a post (%s).", type(error).__name__)
             return None
 
-    async def _ask(self, copy: PostId) -> Origin | None:
-        for pause in _PAUSES:
+    async def _ask(self, copy: PostId, pauses: tuple[float, ...]) -> Origin | None:
+        for pause in pauses:
             now = time.monotonic()
             turn = max(now, self._next_call)
             self._next_call = turn + _SECONDS_A_CALL

@@ -5,8 +5,9 @@ from collections.abc import Callable
 from dataclasses import asdict, replace
 from typing import Any
 
+from bot.delivery.calls import Outlet
 from bot.delivery.job import Job
-from bot.delivery.lane import Lane, Outlet
+from bot.delivery.lane import Lane
 from bot.delivery.pacing import Meter
 from bot.delivery.platform import Button, Platform, Speaker, View
 from bot.events import Place, PostId

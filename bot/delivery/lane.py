@@ -6,25 +6,20 @@ import logging
 import math
 import random
 import time
-from collections.abc import AsyncIterator
-from dataclasses import dataclass, field
 
+from bot.delivery.calls import Calls, Outlet
 from bot.delivery.job import Job, Urgency, digest
 from bot.delivery.pacing import Meter
 from bot.delivery.platform import (
     FloodWaitError,
     Pace,
-    Platform,
     PostGoneError,
     RejectedError,
     UnreachableError,
     View,
     VoiceLostError,
-    Voices,
 )
-from bot.events import PostId
 from storage import posts
-from storage.database import Database
 from storage.records import Post
 
 log = logging.getLogger(__name__)
@@ -36,24 +31,13 @@ _LONGEST_BACKOFF = 60
 _OVERALL_SPARE = {Urgency.OWED: 0, Urgency.FIRST_TEXT: 0.15, Urgency.PREVIEW: 0.4}
 
 
-@dataclass
-class Outlet:
-    """What the lanes of one platform share."""
-
-    platform: Platform
-    database: Database
-    overall: Meter | None
-    queue: asyncio.Lock = field(default_factory=asyncio.Lock)
-    """Owed calls line up here when the overall budget is spent."""
-    removing: set[tuple[str, PostId]] = field(default_factory=set)
-
-
 class Lane:
     def __init__(self, outlet: Outlet, pace: Pace) -> None:
         self.jobs: dict[int, Job] = {}
         self.wake = asyncio.Event()
         self._outlet, self._platform, self._pace = outlet, outlet.platform, pace
         self._meters = [Meter(rate) for rate in pace.rates]
+        self._calls = Calls(outlet, self._meters)
         self._cautious_until = 0.0
         self._backoff = 0.0
 
@@ -134,16 +118,16 @@ class Lane:
             job.parts = [part._replace(digest="") for part in parts] if job.recovered else parts
             return
         if job.needs_voice(self._platform):
-            await self._choose_voice(job)
+            await self._calls.choose_voice(job)
             return
         if job.waiting_for_text and not job.parts:
             job.not_before = time.monotonic() + _TYPING_SECONDS
             with contextlib.suppress(RejectedError):
-                async with self._spending(channel=False):
+                async with self._calls.spending(channel=False):
                     await self._platform.typing(job.place)
             return
         if job.urgency is Urgency.OWED:
-            await self._overall_turn()
+            await self._calls.overall_turn()
 
         job.dirty, version, blank = False, job.version, job.waiting_for_text
         wanted = job.wanted(self._platform)
@@ -167,7 +151,7 @@ class Lane:
             await self._remove(job, parts[index])
         elif index < len(parts):
             try:
-                await self._revise(job, parts[index], wanted[index])
+                await self._calls.revise(job, parts[index], wanted[index])
                 revised = parts[index]._replace(digest=digest(wanted[index]))
                 job.parts = [revised if part.id == revised.id else part for part in job.parts or ()]
             except PostGoneError:
@@ -176,77 +160,20 @@ class Lane:
                 job.voice = None
                 await self._remove(job, parts[index])
         else:
-            part = await self._post(job, wanted[index])
+            part = await self._calls.post(job, wanted[index])
             job.sent += 1
             job.parts = [*(job.parts or ()), part]
             job.unsaved.append(part)
-
-    async def _post(self, job: Job, view: View) -> Post:
-        part = Post(job.place.space, 0, job.place.channel, None, job.slot.id, 0, digest(view), job.speaker)
-        if view.speaker and (voices := self._platform.abilities.voices):
-            for _ in range(2):  # A lost voice is made anew, once.
-                try:
-                    if voiced := await self._post_voiced(voices, job, view, part):
-                        return voiced
-                    break
-                except VoiceLostError:
-                    job.voice, job.unsure = None, False
-        async with self._spending():
-            return part._replace(id=await self._platform.post(job.place, view, f"{job.slot.id:x}-{job.sent}"))
-
-    async def _post_voiced(self, voices: Voices, job: Job, view: View, part: Post) -> Post | None:
-        assert view.speaker
-        if job.voice is None:
-            await self._choose_voice(job)
-        if not (voice := job.voice) or view.speaker != job.view.speaker:
-            return None
-        if job.unsure or job.recovered:
-            async with self._turn():
-                # A slot's id is the time when it was made.
-                made = await voices.made_since(job.place, view.speaker, voice, job.slot.id / 1e9)
-            async with self._outlet.database.transaction() as db:
-                if made and not await posts.find(db, job.place.space, made[0]):
-                    job.unsure = False
-                    return part._replace(id=made[0], voice=voice, digest="")
-        job.unsure = True
-        async with self._spending():
-            sent = await voices.post(job.place, view, voice)
-        job.unsure = False
-        return part._replace(id=sent[0], voice=sent[1]) if sent else None
-
-    async def _choose_voice(self, job: Job) -> None:
-        voices, speaker = self._platform.abilities.voices, job.view.speaker
-        if voices and speaker:
-            voice = await voices.choose(job.place, speaker, self._turn)
-            job.voice = voice if speaker == job.view.speaker else None
-
-    async def _revise(self, job: Job, part: Post, view: View) -> None:
-        voices = await self._voices_for(job, part)
-        async with self._spending():
-            if voices:
-                await voices.revise(job.place, part.id, view, part.voice)
-            else:
-                await self._platform.revise(job.place, part.id, view)
-
-    async def _voices_for(self, job: Job, part: Post) -> Voices | None:
-        if voices := self._platform.abilities.voices if part.voice else None:
-            await voices.regain(job.place, self._turn)
-        return voices
 
     async def _remove(self, job: Job, part: Post) -> None:
         key = job.place.space, part.id
         self._outlet.removing.add(key)
         try:
             try:
-                voices = await self._voices_for(job, part)
-                async with self._spending():
-                    if voices:
-                        await voices.remove(job.place, part.id, part.voice)
-                    else:
-                        await self._platform.remove(job.place, part.id)
+                await self._calls.remove(job, part)
             except RejectedError:
                 with contextlib.suppress(PostGoneError, RejectedError, VoiceLostError):
-                    await self._revise(job, part, View("", note="Removed."))
+                    await self._calls.revise(job, part, View("", note="Removed."))
             await self._forget(job, part)
         finally:
             self._outlet.removing.discard(key)
@@ -278,7 +205,7 @@ class Lane:
         if job.slot.kind == "reply" and not job.recovered:
             note = f"A reply is saved but could not be shown: {error}"[:200]
             with contextlib.suppress(RejectedError, UnreachableError, FloodWaitError):
-                async with self._spending():
+                async with self._calls.spending():
                     await self._platform.post(job.place, View("", note=note), f"{version:x}-x")
         self._finish(job, version)
 
@@ -286,29 +213,6 @@ class Lane:
         if job.version == version:
             del self.jobs[job.slot.id]
             job.done.set()
-
-    async def _overall_turn(self) -> None:
-        if overall := self._outlet.overall:
-            async with self._outlet.queue:
-                while (wait := overall.wait()) > 0:  # noqa: ASYNC110
-                    await asyncio.sleep(wait)
-
-    @contextlib.asynccontextmanager
-    async def _turn(self) -> AsyncIterator[None]:
-        await self._overall_turn()
-        async with self._spending(channel=False):
-            yield
-
-    @contextlib.asynccontextmanager
-    async def _spending(self, *, channel: bool = True) -> AsyncIterator[None]:
-        meters = [meter for meter in (self._outlet.overall, *(self._meters if channel else ())) if meter]
-        for meter in meters:
-            meter.begin()
-        try:
-            yield
-        finally:
-            for meter in meters:
-                meter.end()
 
 
 def _first_difference(job: Job, parts: list[Post], wanted: list[View]) -> int | None:

@@ -173,7 +173,7 @@ async def test_undo_takes_every_part_of_a_long_reply_off_the_screen(group):
     chat, model = group.chat, group.model
     await group.turn("mira", "Begin.", "It begins.")
     for refuse_deletes in (False, True):
-        part = 1700 if chat.name == "discord" else 3500
+        part = 1600 if chat.name == "discord" else 3500
         model.will_say("\n\n".join(f"Canto {n}. " + "la " * (part // 3 - 10) for n in (1, 2, 3)))
         await chat.say(HALL, "mira", "Sing the epic.")
         await group.sees("Canto 3", "🔄")

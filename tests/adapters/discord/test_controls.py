@@ -54,7 +54,7 @@ async def test_a_held_up_command_is_deferred_and_its_editor_opens_from_a_button(
     chat = server.chat
     reply = await server.turn("I knock.", "A dog barks.")
     chat.downloads_open.clear()
-    await chat.say(HALL, "Tobin", "", mention=False, file=("message.txt", b"Side talk."))
+    await chat.say(HALL, "Tobin", "", file=("message.txt", b"((Side talk.))"))
 
     command = await chat.command(HALL, "Mira", "edit", target=reply)
     assert command.first_answer == THINKING

@@ -1,10 +1,14 @@
 """How replies reach the channel."""
 
+from unittest.mock import AsyncMock
+
 import pytest
 
 from adapters.discord import drawing
 from adapters.discord.connection import Connection
+from adapters.discord.places import Own
 from adapters.discord.platform import DiscordPlatform
+from adapters.discord.voices import WebhookVoices
 from bot.delivery.platform import FloodWaitError, PostGoneError, RejectedError, UnreachableError, View
 from bot.events import Place
 from tests.adapters.discord.conftest import HALL
@@ -20,7 +24,9 @@ async def platform(chat, monkeypatch):
     monkeypatch.setattr("discord.http.Route.BASE", chat.config()["api_url"])
     async with Connection() as client:
         await client.login(TOKEN)
-        yield DiscordPlatform(client, int(BOT), {})
+        yield DiscordPlatform(
+            client, Own(int(BOT), int(BOT)), {}, WebhookVoices(client, AsyncMock(return_value=None))
+        )
 
 
 @pytest.fixture
