@@ -28,14 +28,16 @@ class AbandonedError(Exception):
 
 
 async def stage(database: Database, rows: Rows, progress: Progress) -> None:
-    """Write all but the library's items. Follow with `publish` or `discard`."""
+    """Write all but the library's items. Follow with `publish` or `discard`.
+
+    The daily sweep takes what nothing refers to, so files follow the messages, and a summary must
+    stand before its parts.
+    """
     (session,) = rows["session"]
     async with database.transaction() as db:
         db.write(sessions.insert(), session | {"channel_id": _NO_CHANNEL, "active_at": time.time()})
-    # The daily sweep takes files and parts of summaries that nothing refers to, so those come late.
-    from_the_top = sorted(rows.get("summary", ()), key=lambda row: (not row["anchor_id"], -row["level"]))
     for kind in [kind for kind in TABLES if kind not in ("session", "item")]:
-        for chunk in _chunks(from_the_top if kind == "summary" else rows.get(kind, [])):
+        for chunk in _chunks(rows.get(kind, [])):
             async with database.transaction() as db:
                 await _still_there(db, session["id"])
                 if kind == "file":

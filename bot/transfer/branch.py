@@ -1,7 +1,7 @@
 """The chosen branch of a topic, as a book or as another app's chat."""
 
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Container, Iterator
 
 from bot.formats.imported import Chat, Line
 from bot.formats.writers.book import Part, Passage, Story, one_line
@@ -44,12 +44,13 @@ class Branch:
             title=self.title, parts=parts, people=list(people), model_wrote=model_wrote, transcript=transcript
         )
 
-    def chat(self, *, secrets: bool) -> tuple[Chat, list[float]]:
-        """With the time of each line."""
+    def chat(self, *, secrets: bool, undecided: Container[int] = ()) -> tuple[Chat, list[float]]:
+        """With the time of each line. `undecided` takes are not offered as swipes."""
         lines, times = [], []
         for run in self._path:
             for number, message in enumerate(self._inside[run["id"]]):
                 takes = [message] if number else self._beside(message, run)
+                takes = [take for take in takes if take is message or take["id"] not in undecided]
                 line = Line(
                     name=message["author_name"] or _NARRATOR,
                     by_person=message["role"] == "user",

@@ -3,7 +3,7 @@
 import base64
 import binascii
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Sequence, Set
 from typing import Any, Literal, get_args, get_origin
 
 from pydantic import TypeAdapter, ValidationError
@@ -16,7 +16,7 @@ from bot.session.intake import MAX_MESSAGE_CHARACTERS, storable
 from bot.transfer.records import END, HEADER_KEY, KIND_KEY, LEFT_OUT, VERSION
 from storage import backup
 from storage.backup import REQUIRED, TABLES, Field, Row, Rows
-from storage.records import Item
+from storage.records import Attachment, Item, ToolUse
 
 _LARGEST_NUMBER = 1 << 62
 _LONGEST_NAME = 1000
@@ -90,15 +90,16 @@ def _is_sound(kind: str, row: Row) -> bool:
     """What the types of its columns do not say."""
     match kind:
         case "message":
-            files = row["attachments"]
+            files, rounds = row["attachments"], row["tool_rounds"]
             return (
                 row["status"] != "streaming"
                 and len(row["text"]) <= MAX_MESSAGE_CHARACTERS
                 and (files is None or _list_of(files, _is_attachment))
+                and (rounds is None or _list_of(rounds, lambda uses: _list_of(uses, _is_tool_use)))
                 and (row["lore"] is None or _is_scan(row["lore"]))
             )
         case "summary":
-            return _list_of(row["children"], _is_count) and row["level"] < 200
+            return _list_of(row["children"], _is_count)
         case "item":
             return bool(row["name"]) and isinstance(row["data"], dict) and _is_item(row)
     return True
@@ -116,9 +117,16 @@ def _is_text(value: Any) -> bool:
     return isinstance(value, str) and value == storable(value)
 
 
+def _has_texts(value: Any, needed: Set[str]) -> bool:
+    return isinstance(value, dict) and needed <= value.keys() and all(map(_is_text, value.values()))
+
+
 def _is_attachment(file: Any) -> bool:
-    needed = {"name", "digest", "shown"}
-    return isinstance(file, dict) and needed <= file.keys() and all(map(_is_text, file.values()))
+    return _has_texts(file, Attachment.__required_keys__)
+
+
+def _is_tool_use(use: Any) -> bool:
+    return _has_texts(use, ToolUse.__required_keys__)
 
 
 def _is_scan(scan: Any) -> bool:

@@ -1,6 +1,5 @@
 """Write a channel's current story as a file."""
 
-import asyncio
 import gzip
 import re
 from dataclasses import dataclass
@@ -14,7 +13,8 @@ from bot.session.rules import Action
 from bot.session.scene import Scene
 from bot.transfer import dumping
 from bot.transfer.branch import Branch
-from storage import backup
+from bot.transfer.threads import aside
+from storage import backup, contests
 from storage.backup import Progress, Rows
 from storage.database import Database
 
@@ -46,6 +46,8 @@ class Order:
     style: Style | None
     secrets: bool
     system_prompt: bool
+    undecided: tuple[int, ...] = ()
+    """The takes that still wait for one of them to be kept."""
 
     @property
     def left_out(self) -> str:
@@ -68,13 +70,15 @@ async def order(scene: Scene, format: Format, style: Style | None) -> Order:
     if not scene.session.started:
         raise Refusal("This story is still empty, so there is nothing to export.")
     seen = rights.may_see_secrets(scene), rights.may_see_system_prompt(scene)
-    return Order(scene.session.id, format, style or _USUAL_STYLE.get(format), *seen)
+    contest = await contests.of_topic(scene.db, scene.session.topic_id)
+    undecided = tuple(contest.takes if contest else ())
+    return Order(scene.session.id, format, style or _USUAL_STYLE.get(format), *seen, undecided)
 
 
 async def write(database: Database, order: Order, progress: Progress = lambda _: None) -> File:
     rows = await backup.read(database, order.session_id, progress, whole=order.format is Format.BACKUP)
     stem = "-".join(re.findall(r"\w+", rows["session"][0]["title"]))[:48] or "story"
-    suffix, data = await asyncio.to_thread(_written, rows, order)
+    suffix, data = await aside(_written, rows, order)
     return File(f"{stem}.{suffix}", data)
 
 
@@ -87,7 +91,7 @@ def _written(rows: Rows, order: Order) -> tuple[str, bytes]:
             return "backup.jsonl.gz", gzip.compress(data, compresslevel=6, mtime=0)
         return "backup.jsonl", data
     if order.format is Format.JSONL:
-        chat, times = Branch(rows).chat(secrets=order.secrets)
+        chat, times = Branch(rows).chat(secrets=order.secrets, undecided=order.undecided)
         _require_text(chat.lines, order)
         return "jsonl", lines.tavern_chat(chat, times)
     story = Branch(rows).story(transcript=order.style is Style.TRANSCRIPT)

@@ -1,6 +1,5 @@
 """Take a file into a channel: a character, a lorebook, or a whole story as a new session."""
 
-import asyncio
 import time
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -17,6 +16,7 @@ from bot.session.core import Core
 from bot.session.rules import Action
 from bot.session.scene import Scene, writing
 from bot.transfer import planting, restoring
+from bot.transfer.threads import aside
 from storage import importing, sessions
 from storage import library as stored
 from storage.backup import Rows
@@ -53,7 +53,7 @@ async def take(
             return _report(await library.add_book(scene, content), ignored)
         cast = {speaker(i.name): i.id for i in await library.channel_items(scene) if i.kind == "character"}
 
-    rows, unknown = await asyncio.to_thread(_rows, content, person, cast)
+    rows, unknown = await aside(_rows, content, person, cast)
     session = Session(**{name: rows["session"][0][name] for name in Session._fields})
     total, done = len(rows["message"]), 0
 

@@ -4,8 +4,9 @@ import hashlib
 import time
 from collections import defaultdict
 from collections.abc import Iterable
+from graphlib import CycleError, TopologicalSorter
 
-from bot.context import tokens
+from bot.context import tokens, tool_rounds
 from bot.context.layout import speaker
 from bot.formats.imported import Backup
 from bot.transfer.checking import damaged, rows_of
@@ -36,6 +37,7 @@ def from_backup(backup: Backup) -> tuple[Rows, list[str]]:
     for message in rows["message"]:
         name = message["author_name"] = message["author_name"] and speaker(message["author_name"])
         message["tokens"] = tokens.of_message(name, message["text"], message["attachments"])
+        message["tokens"] += tool_rounds.size_of(message["tool_rounds"] or ())
     return rows, ignored
 
 
@@ -101,15 +103,21 @@ def _check_trees(rows: Rows) -> None:
 
 
 def _check_summaries(rows: Rows) -> None:
+    """Also puts each one before its parts."""
     topic_of = {message["id"]: message["topic_id"] for message in rows["message"]}
     known = {summary["id"]: summary for summary in rows["summary"]}
     for summary in known.values():
         anchor, parts = summary["anchor_id"], [known[key] for key in summary["children"]]
         topics = {topic_of[key] for key in (summary["end_id"], anchor) if key}
         fits = topics | {part["topic_id"] for part in parts} == {summary["topic_id"]}
-        # Levels fall towards the leaves, so no summary can be a part of itself.
-        falls = all(not part["anchor_id"] and (anchor or part["level"] < summary["level"]) for part in parts)
-        _require(fits and falls and (summary["live"] or not anchor), "a summary does not fit the story")
+        _require(fits and (summary["live"] or not anchor), "a summary does not fit the story")
+    try:
+        upwards = list(
+            TopologicalSorter({key: each["children"] for key, each in known.items()}).static_order()
+        )
+    except CycleError:
+        raise damaged("a summary is a part of itself") from None
+    rows["summary"] = [known[key] for key in reversed(upwards)]
 
 
 def _rename_files(rows: Rows) -> None:

@@ -30,6 +30,7 @@ async def full(play):
         (HOST, "/delete"),
         ("Mira", "Further."),
         *((HOST, line) for line in ("/edit Edited.", "/compact", "/summary edit Our own words.")),
+        (HOST, "/summary edit Our own words. And more."),
         (HOST, "/topic Later"),
     ):
         if move.startswith("/"):
@@ -110,13 +111,14 @@ async def test_a_damaged_backup_changes_nothing(full):
         (every("session", mode="loud"), "usable mode"),
         (every("message", text=7), "usable text"),
         (every("message", lore={"fired": 1}), "usable message"),
+        (every("message", tool_rounds=[[{}]]), "usable message"),
         (every("item", data={"entries": [{}]}), "usable item"),
         (every("message", id=1), "share an id"),
         (every("revision", message_id=999), "not there"),
         (every("message", position=5), "out of order"),
         (every("run", selected=True), "two takes"),
         ([r | {"parent_id": r["id"]} if r.get("name") == "Damp" else r for r in records], "hangs on nothing"),
-        (every("summary", children=[1]), "summary does not fit"),
+        (every("summary", children=[1]), "part of itself"),
         (every("file", data="AAAA"), "altered"),
         (every("file", record="unheard of"), "file is missing"),
     ):
