@@ -121,7 +121,7 @@ class Slot(NamedTuple):
 
     id: int
     channel_id: str
-    kind: Literal["reply", "status", "notice"]
+    kind: Literal["reply", "candidate", "status", "notice"]
     message_id: int | None = None
     quote: int | None = None
     marked: bool = False
@@ -206,6 +206,19 @@ class Persona(NamedTuple):
     person_id: str
     name: str
     description: str
+
+
+class Contest(NamedTuple):
+    """Takes that are shown side by side until one is kept. A topic has at most one."""
+
+    id: int
+    topic_id: int
+    takes: list[int]
+    """Message ids, in the order of their numbers."""
+    deadline: float | None = None
+    """None until a vote is opened."""
+    voting: bool = False
+    tally_slot: int | None = None
 
 
 class UsageRow(NamedTuple):

@@ -241,6 +241,21 @@ personas = Table(
     _required("description", Text),
 )
 
+contests = Table(
+    "contests",
+    metadata,
+    _key(),
+    _required("topic_id", _Id, index=True),
+    _required("takes", _Json),
+    Column("deadline", Double),
+    _required("voting", Boolean),
+    Column("tally_slot", _Id),
+)
+
+votes = Table(
+    "votes", metadata, _key("contest_id", BigInteger), _key("person_id", Text), _required("message_id", _Id)
+)
+
 usage = Table(
     "usage",
     metadata,

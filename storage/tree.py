@@ -12,7 +12,7 @@ from sqlalchemy import ColumnElement, FromClause, Select, bindparam, exists, fun
 
 from storage.database import Db
 from storage.ids import new_id
-from storage.records import TURN, Message, Run
+from storage.records import TURN, Kind, Message, Run
 from storage.schema import columns, messages, runs
 
 END = (1 << 63) - 1
@@ -134,6 +134,12 @@ class Tree:
         found = await self._read(_FROM_END.where(messages.c.author_id == author_id), 1, 0, END, "user")
         return found[0] if found else None
 
+    async def count(self, kind: Kind) -> int:
+        """How many messages of a kind the path holds."""
+        query = select(func.count()).join_from(runs, messages, messages.c.run_id == runs.c.id)
+        query = query.where(_ON_PATH, messages.c.kind == kind, messages.c.deleted_at.is_(None))
+        return int((await self.db.rows(query, topic=self.topic_id))[0][0])
+
     async def others_wrote(self, after: int, than: str) -> bool:
         return bool(await self._read(_FROM_START.where(messages.c.author_id != than), 1, after, END, "user"))
 
@@ -175,14 +181,17 @@ class Tree:
         onward = await self.runs_where(runs.c.parent_id == run.id, runs.c.selected)
         return await self.head(onward[0]) if onward else None
 
-    async def append(self, message: Message, *, new_turn: bool = False) -> Message:
+    async def append(self, message: Message, *, new_turn: bool = False, selected: bool = True) -> Message:
         """Put `message` at the end of the path, and return it with its place filled in.
 
         A reply with `new_turn` follows the replies before it, where otherwise it would stand beside them.
+        Unless `selected`, it hangs there as a hidden take and the path ends where it did.
         """
         run, position, forked = await self.tip()
         new_turn = new_turn or message.role == "user"
         position += (TURN - position % TURN) * new_turn + (message.role != "user")
+        if not selected:
+            return self._add_message(message, self._add_run(run.id, position, selected=False).id, position)
         if forked or (new_turn and position - run.start >= RUN_SPAN):
             run = self._add_run(run.id, position)
         self._tip = Tip(run, position, forked=False)

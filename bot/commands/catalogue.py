@@ -17,6 +17,7 @@ from bot.commands import (
     setup,
     stories,
     takes,
+    writing,
 )
 from bot.commands.registry import Call, Command, Family, first_word
 from bot.delivery.markup import escape
@@ -58,6 +59,7 @@ _FAMILIES = [
             characters,
             players,
             lore,
+            writing,
             files,
             people,
         )

@@ -26,13 +26,13 @@ _LONGEST_REASONING = 12_000
 async def regen(scene: Scene, call: Call) -> Answer | None:
     if call.target is None and (last := await latest(scene.tree)) and last.role == "user":
         return await _answer_latest(scene, call)
-    await branches.regenerate(scene, await reply_of(scene, call), _hint(call))
+    await branches.regenerate(scene, await reply_of(scene, call), checked_hint(call.text))
     return None
 
 
 @family.command("below", "Add another reply to the same turn.", _HINT, targets=True, menu="Reply again below")
 async def below(scene: Scene, call: Call) -> Answer | None:
-    await branches.reply_below(scene, await target_of(scene, call), _hint(call))
+    await branches.reply_below(scene, await target_of(scene, call), checked_hint(call.text))
     return None
 
 
@@ -125,11 +125,11 @@ async def _answer_latest(scene: Scene, call: Call) -> Answer | None:
     own = next((message for message in waiting if message.author_id == scene.person.id), waiting[-1])
     await rights.require(scene, Action.ASK_FOR_REPLY, own)
     rights.spend_request(scene)
-    await replies.reply_to_latest(scene, branches.direction(_hint(call)))
+    await replies.reply_to_latest(scene, branches.direction(checked_hint(call.text)))
     return None
 
 
-def _hint(call: Call) -> str:
-    if len(call.text) > _LONGEST_HINT:
+def checked_hint(text: str) -> str:
+    if len(text) > _LONGEST_HINT:
         raise Refusal(f"A hint holds at most {_LONGEST_HINT:,} characters.")
-    return call.text
+    return text

@@ -219,7 +219,8 @@ def _first_difference(job: Job, parts: list[Post], wanted: list[View]) -> int | 
     for index, (part, view) in enumerate(zip(parts, wanted, strict=False)):
         if part.digest != digest(view):
             return index
-    # What has left the story is marked where it stands, and never posted anew.
-    if len(parts) > len(wanted) or (len(parts) < len(wanted) and (not job.slot.marked or job.text)):
+    # What has left the story is marked where it stands, and never posted anew, unlike a candidate.
+    may_post = not job.slot.marked or job.text or job.slot.kind == "candidate"
+    if len(parts) > len(wanted) or (len(parts) < len(wanted) and may_post):
         return min(len(parts), len(wanted))
     return None

@@ -17,7 +17,8 @@ class RequestLimit:
         self._recent: deque[tuple[float, str]] = deque()
         self._counts: Counter[str] = Counter()
 
-    def spend(self, person: Person) -> None:
+    def spend(self, person: Person, count: int = 1) -> None:
+        """All `count` requests, or none."""
         if not self._limits.enabled:
             return
         now, most = time.monotonic(), self._limits.requests_per_minute
@@ -26,9 +27,11 @@ class RequestLimit:
             self._counts[person_id] -= 1
             if not self._counts[person_id]:
                 del self._counts[person_id]
-        if self._counts[person.id] >= most:
-            oldest = next(at for at, person_id in self._recent if person_id == person.id)
+        if count > most:
+            raise Refusal(f"The limit is {most} requests a minute for each person, and that needs {count}.")
+        if (excess := self._counts[person.id] + count - most) > 0:
+            oldest = [at for at, person_id in self._recent if person_id == person.id][excess - 1]
             seconds = math.ceil(oldest + _MINUTE - now)
             raise Refusal(f"The limit is {most} requests a minute for each person. Try again in {seconds} s.")
-        self._recent.append((now, person.id))
-        self._counts[person.id] += 1
+        self._recent.extend([(now, person.id)] * count)
+        self._counts[person.id] += count

@@ -32,7 +32,7 @@ async def regenerate(scene: Scene, old: Message, hint: str) -> None:
     new = await scene.tree.add_take(old, replies.another_take(scene.person, window, old))
     replies.start(scene, new, window, "regenerate", direction(hint))
     await screen.hand_over(scene, old, new)
-    await screen.redraw_path(scene, leaving)
+    await screen.redraw_path(scene, [old, *leaving])
     if leaving:
         went_back = f"{scene.person.name} went back to this reply for a new take. What followed is kept."
         scene.notify(note=went_back, quote=await posts.first_showing(scene.db, new.id))

@@ -11,7 +11,7 @@ from bot.session.intake import spoken_by
 from bot.session.prompting import latest
 from bot.session.rules import Action
 from bot.session.scene import Scene
-from storage import messages, posts, sessions
+from storage import contests, messages, posts, sessions
 from storage.records import TURN, Deletion, Message
 
 
@@ -80,7 +80,11 @@ async def delete(scene: Scene, message: Message) -> None:
     tree = scene.tree
     run, _, takes = await tree.standing(message)
     # Only for another reply. The take beside a prompt may be a turn that someone undid.
-    rivals = [take for take in takes if (head := await tree.head(take)) and head.role == "assistant"]
+    # Nor for a candidate, which waits to be kept.
+    contest = await contests.of_topic(scene.db, message.topic_id)
+    waiting = contest.takes if contest else []
+    heads = [(take, await tree.head(take)) for take in takes]
+    rivals = [take for take, head in heads if head and head.role == "assistant" and head.id not in waiting]
     heir = branches.heir_of(run, rivals) if message.role == "assistant" else None
     alone = message == await latest(tree) and not await tree.children(run.id)
     deletion = Deletion(by=scene.person.id, message=message.id, run=None)

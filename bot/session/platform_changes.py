@@ -47,7 +47,7 @@ async def deleted(scene: Scene, post: Post, message: Message) -> None:
         posts.forget(scene.db, post)
         # A status, or a reply's post that now shows nothing of the story, takes no text with it.
         if any(
-            slot.id == post.slot_id and slot.kind == "reply"
+            slot.id == post.slot_id and slot.kind != "status"
             for slot in await posts.slots_of(scene.db, message.id)
         ):
             await history.remove(scene, message)

@@ -19,6 +19,7 @@ from storage.ids import new_id
 from storage.records import Message, Pin, Summary, UsageRow
 from storage.tree import Tree
 
+_CARRY_ON = "[Write the story's next passage, in its voice and tense. Do not repeat or discuss the text.]"
 _CHEAPEST_MESSAGE = 4
 _PAUSES_KEPT = 20
 """A miss costs so much more than a long-lived write that one long pause in this many makes that pay."""
@@ -112,6 +113,7 @@ def steering(scene: Scene, window: Window, reply: Message) -> str:
         secrets and "\n".join(["[Secret lore. Let it shape the story, and do not give it away.]", *secrets]),
         note and f"[Author's note, which players cannot see: {note}]",
         speaker and troupe.closing(speaker),
+        _CARRY_ON * any(last.kind in ("prose", "chapter") for last in window.messages[-1:]),
     ]
     return tokens.clip("\n\n".join(part for part in parts if part), window.budget.lore)
 

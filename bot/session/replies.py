@@ -48,11 +48,23 @@ async def window_for(scene: Scene, upto: int) -> Window:
     return await enriched(scene, await read_window(scene, upto), upto)
 
 
-def start(scene: Scene, message: Message, window: Window, action: str, instruction: str = "") -> Generation:
-    """Call the model now, while the action is still being stored. Nothing shows until it has been."""
+def start(
+    scene: Scene,
+    message: Message,
+    window: Window,
+    action: str,
+    instruction: str = "",
+    *,
+    behind: Generation | None = None,
+) -> Generation:
+    """Call the model now, while the action is still being stored. Nothing shows until it has been.
+
+    A call `behind` another waits until that one answers, and repeats its prompt to read its cache.
+    """
     room = scene.room
     lead = message.text + ("" if message.text[-1:].isspace() else " ") if message.text else ""
     generation = room.generations[message.id] = Generation(message, lead)
+    generation.reply.on_text = generation.begun.set
     if message.character_id:
         others = {m.author_name for m in window.messages} | {
             c.name for c in window.troupe.characters.values()
@@ -62,11 +74,12 @@ def start(scene: Scene, message: Message, window: Window, action: str, instructi
     if scene.session.mode == "auto":
         scene.session = scene.session._replace(mode="chat")
     scene.session = scene.session._replace(last_deletion=None)
-    note_request(scene)
+    if behind is None:  # Or the gaps of no length would crowd out the real pauses.
+        note_request(scene)
     room.recalled_tokens = tokens.count(window.recalled)
     call = replace(Call.within(scene, action, generation.reply), message_id=message.id)
     upto = message.position if message.text else message.turn_start
-    work = _write(scene, generation, call, window, upto, instruction)
+    work = _write(scene, generation, call, window, upto, instruction, behind)
     generation.call = room.track(asyncio.create_task(work))
     room.spawn(_see_through(scene, generation, generation.call, call))
     return generation
@@ -122,13 +135,25 @@ async def _reply_when_due(core: Core, room: Room, due: float) -> None:
 
 
 async def _write(
-    scene: Scene, generation: Generation, call: Call, window: Window, upto: int, instruction: str
+    scene: Scene,
+    generation: Generation,
+    call: Call,
+    window: Window,
+    upto: int,
+    instruction: str,
+    behind: Generation | None,
 ) -> None:
     """Climb down to a prompt that the provider takes, within this one turn."""
     core, room, person = scene.core, scene.room, scene.person
+    # One of several takes is never on the path, so what it follows tells whether the story has left it.
+    anchor = window.messages[-1] if call.action == "takes" and window.messages else generation.message
+    if behind:
+        await behind.begun.wait()
+        window = behind.window or window
     for tries_left in reversed(range(_OVERFLOW_TRIES)):
-        if window.full:
-            window = await compaction.make_room(core, room, person, generation.message, upto) or window
+        if window.full and not (behind and window is behind.window):
+            window = await compaction.make_room(core, room, person, anchor, upto) or window
+        generation.window = window
         try:
             await call.send(window, instruction)
             return
@@ -146,6 +171,7 @@ async def _see_through(began: Scene, generation: Generation, task: asyncio.Task[
         task.cancel()
         return
     await asyncio.wait([task])
+    generation.begun.set()
     status, note = _outcome(task, generation)
     for attempt in range(_SAVE_TRIES):
         try:

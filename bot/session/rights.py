@@ -72,6 +72,6 @@ def may_see_system_prompt(scene: Scene) -> bool:
     return scene.policy.system_visible or may_see_secrets(scene)
 
 
-def spend_request(scene: Scene) -> None:
+def spend_request(scene: Scene, count: int = 1) -> None:
     if not scene.abilities.trusted:
-        scene.core.requests.spend(scene.person)
+        scene.core.requests.spend(scene.person, count)

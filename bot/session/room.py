@@ -3,12 +3,13 @@
 import asyncio
 import time
 from collections import deque
-from collections.abc import Coroutine
+from collections.abc import Callable, Coroutine
 from dataclasses import dataclass, field
 from typing import Any
 
 from bot.cast.troupe import Troupe
 from bot.cast.voice import Voice
+from bot.context.layout import Window
 from bot.events import Place
 from bot.models.interface import Reply
 from bot.session.policy import Space
@@ -28,6 +29,19 @@ class Generation:
     stop_note: str = "Stopped."
     saved_length: int = 0
     voice: Voice | None = None
+    window: Window | None = None
+    """What its latest request was made from."""
+    begun: asyncio.Event = field(default_factory=asyncio.Event)
+    """Set by its first text, or by its end."""
+
+    def watch(self, grew: Callable[[], None]) -> None:
+        begun = self.begun
+
+        def on_text() -> None:
+            begun.set()
+            grew()
+
+        self.reply.on_text = on_text
 
     def text(self) -> str:
         written = self.voice.own_part(self.reply.text) if self.voice else self.reply.text

@@ -49,6 +49,12 @@ class Action(Enum):
     PERSONA = "take a persona"
     ROLL = "roll dice"
     TAKE_BACK_ROLL = "take back a roll of the dice"
+    ADD_PROSE = "add prose to the story"
+    BEGIN_CHAPTER = "begin a chapter"
+    WRITE_TAKES = "ask for several takes"
+    VOTE = "vote on takes"
+    CHANGE_VOTE = "change when a vote closes"
+    KEEP_TAKE = "choose the take to keep"
     SET_POLICY = "change settings"
 
 
@@ -124,6 +130,12 @@ MODES: Final[Mapping[Action, Mapping[Mode, Set[Lock]]]] = {
     Action.PERSONA: _ALWAYS,
     Action.ROLL: _ALWAYS,
     Action.TAKE_BACK_ROLL: _ALWAYS,
+    Action.ADD_PROSE: _offered(chat=set(), work=None),
+    Action.BEGIN_CHAPTER: _offered(chat=set(), work=None),
+    Action.WRITE_TAKES: _offered(chat={_S, _C}, work=None),
+    Action.VOTE: _offered(chat=set(), work=None),
+    Action.CHANGE_VOTE: _offered(chat=set(), work=None),
+    Action.KEEP_TAKE: _offered(chat={_S, _C}, work=None),
     Action.SET_POLICY: _ALWAYS,
 }
 
@@ -172,6 +184,12 @@ ROLES: Final[Mapping[Action, Mapping[str, Role]]] = {
     Action.PERSONA: _EVERYONE,
     Action.ROLL: _EVERYONE,
     Action.TAKE_BACK_ROLL: dict.fromkeys(_EVERYONE, Role.HOST),
+    Action.ADD_PROSE: _EVERYONE,
+    Action.BEGIN_CHAPTER: _THE_SCENE,
+    Action.WRITE_TAKES: _THE_TURN,
+    Action.VOTE: _EVERYONE,
+    Action.CHANGE_VOTE: _THE_SCENE,
+    Action.KEEP_TAKE: _THE_SCENE,
     Action.SET_POLICY: dict.fromkeys(_EVERYONE, Role.MODERATOR),
 }
 
@@ -184,6 +202,7 @@ _WHO = {
 _STABLE = "Work mode keeps its history stable."
 _INSTEAD = {
     Action.REPLY_BELOW: "/regen writes another take.",
+    Action.WRITE_TAKES: "/regen writes another take.",
     Action.EDIT_OWN: "/resend saves it and gets a new reply.",
     Action.SYSTEM_PROMPT: "Work mode has instructions of its own.",
     Action.NEW_TOPIC: "/new starts another story.",

@@ -136,7 +136,7 @@ class Scene:
         def hand_to_board() -> None:
             grew = self.board.show(self.place, slot, version, view, text, new=new)
             if generation:
-                generation.reply.on_text = grew
+                generation.watch(grew)
 
         self.after(hand_to_board)
 

@@ -8,13 +8,13 @@ from bot.delivery.excerpts import excerpt
 from bot.delivery.markup import escape
 from bot.delivery.platform import Button, Speaker, View
 from bot.events import PostId
-from bot.session import rules
+from bot.session import ballots, rules
 from bot.session.room import Generation
 from bot.session.rules import Action
 from bot.session.scene import Scene
-from storage import messages, posts
+from storage import contests, messages, posts
 from storage.ids import new_id
-from storage.records import TURN, Message, Slot
+from storage.records import TURN, Contest, Message, Slot
 from storage.tree import Standing
 
 RECENT = 10
@@ -32,6 +32,9 @@ async def draw(scene: Scene, message: Message, *, place: bool = False, quote: Po
         return
     if message.deleted_at:
         _clear(scene, *found.values())
+        return
+    if "candidate" in found:
+        await draw_candidate(scene, message, found["candidate"])
         return
     standing = await scene.tree_of(message.topic_id).standing(message)
     on_path = standing.run.on_path
@@ -54,6 +57,29 @@ def draw_new_stream(scene: Scene, generation: Generation, quote: PostId | None) 
     scene.show(Slot(new_id(), scene.place.channel, "reply", message.id, quote), view, generation, new=True)
 
 
+async def draw_candidate(scene: Scene, take: Message, slot: Slot, *, new: bool = False) -> None:
+    """A take in a contest has a post of its own, on the path or off it."""
+    contest = await contests.of_topic(scene.db, take.topic_id)
+    assert contest is not None
+    on_path = (await scene.tree_of(take.topic_id).standing(take)).run.on_path
+    generation, number = scene.room.generations.get(take.id), contest.takes.index(take.id) + 1
+    label = f"Take {number} of {len(contest.takes)}" + (", in the story for now." if on_path else ".")
+    if generation:
+        view = View("", label, (_stop_button(take),), slot.quote, streaming=True)
+    else:
+        row = [
+            ballots.vote_button(contest, take.id, f"🗳 Vote {number}"),
+            ballots.keep_button(contest, take.id, "✓ Keep"),
+        ] * bool(take.text) + [button("⋯", "menu", take.id)] * on_path
+        view = View(take.text, f"{label} {take.note}".strip()[:200], tuple(row), slot.quote)
+    scene.show(slot._replace(marked=not on_path), replace(view, speaker=_speaker(take)), generation, new=new)
+
+
+def draw_tally(scene: Scene, contest: Contest, view: View, *, new: bool = False) -> None:
+    assert contest.tally_slot is not None
+    scene.show(Slot(contest.tally_slot, scene.place.channel, "notice"), view, new=new)
+
+
 async def erase(scene: Scene, gone: Sequence[Message]) -> None:
     for message in gone:
         _clear(scene, *await posts.slots_of(scene.db, message.id))
@@ -63,7 +89,7 @@ async def hand_over(scene: Scene, old: Message | None, new: Message | None) -> N
     """Let the posts that show one take show another, so that a switch is an edit in place."""
     if not (old and new and old.role == new.role == "assistant"):
         return
-    if all(slot.kind != "reply" for slot in await posts.slots_of(scene.db, new.id)):
+    if all(slot.kind == "status" for slot in await posts.slots_of(scene.db, new.id)):
         for slot in await posts.slots_of(scene.db, old.id):
             if slot.kind == "reply":
                 posts.hand_over(scene.db, slot, new.id)
@@ -107,7 +133,7 @@ async def _view(
     hidden = not standing.run.on_path
     if message.role == "user":
         buttons = _take_buttons(scene, message, standing)
-        text = f"**{escape(message.author_name)}:** {message.text}"
+        text = _written(scene, message)
     else:
         buttons = [*_take_buttons(scene, message, standing), *await _reply_buttons(scene, message, standing)]
         text = message.text
@@ -119,6 +145,16 @@ async def _view(
         back = button("↩ Return to this branch", "goto", message.id)
         return View(text, "No longer in the story: this is on another branch.", (back,), quote)
     return View(text, message.note or ("" if text.strip() else "No text."), tuple(buttons), quote)
+
+
+def _written(scene: Scene, message: Message) -> str:
+    name = escape(message.author_name)
+    if message.kind == "chapter":
+        return f"## {message.text}"
+    if message.kind == "prose" and not scene.abilities.private_answers:
+        # Everyone has read it in the command, so this post is only something to point at.
+        return f"**{name}** added to the story: {excerpt(message.text[:400], 48)}"
+    return f"**{name}:** {message.text}"
 
 
 def _take_buttons(scene: Scene, message: Message, standing: Standing) -> list[Button]:

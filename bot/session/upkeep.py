@@ -6,7 +6,7 @@ import time
 
 from bot.context import tokens
 from bot.delivery.board import place_of
-from bot.session import replies, screen
+from bot.session import replies, screen, voting
 from bot.session.changes import outdate_summaries
 from bot.session.core import Core
 from bot.session.scene import writing
@@ -36,6 +36,7 @@ async def recover(core: Core, platform: str) -> None:
                 outdate_summaries(scene, message)
                 await screen.draw(scene, message, place=True)
     board.recovering = False
+    await voting.resume(core, platform)
     for channel in waiting:
         async with writing(core, place_of(channel)) as scene:
             # Not at once, so that one reply also covers what was posted while we were away.

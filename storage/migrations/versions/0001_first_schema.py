@@ -26,6 +26,17 @@ def upgrade() -> None:
         sa.PrimaryKeyConstraint("id"),
     )
     op.create_table(
+        "contests",
+        sa.Column("id", _Id, autoincrement=False, nullable=False),
+        sa.Column("topic_id", _Id, nullable=False),
+        sa.Column("takes", sa.JSON(none_as_null=True), nullable=False),
+        sa.Column("deadline", sa.Double(), nullable=True),
+        sa.Column("voting", sa.Boolean(), nullable=False),
+        sa.Column("tally_slot", _Id, nullable=True),
+        sa.PrimaryKeyConstraint("id"),
+    )
+    op.create_index(op.f("ix_contests_topic_id"), "contests", ["topic_id"])
+    op.create_table(
         "files",
         sa.Column("digest", sa.Text(), autoincrement=False, nullable=False),
         sa.Column("text", sa.Text(), nullable=False),
@@ -301,4 +312,11 @@ def upgrade() -> None:
         sa.PrimaryKeyConstraint("id"),
     )
     op.create_index(op.f("ix_usage_session_id"), "usage", ["session_id"])
+    op.create_table(
+        "votes",
+        sa.Column("contest_id", sa.BigInteger(), autoincrement=False, nullable=False),
+        sa.Column("person_id", sa.Text(), autoincrement=False, nullable=False),
+        sa.Column("message_id", _Id, nullable=False),
+        sa.PrimaryKeyConstraint("contest_id", "person_id"),
+    )
     op.execute("CREATE VIRTUAL TABLE passage_terms USING fts5(terms, content='', detail=none, columnsize=0)")

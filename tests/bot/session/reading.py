@@ -1,5 +1,6 @@
 """Read a channel's rows with plain SQL, and find the path by its links alone, sharing no code with `Tree`."""
 
+import json
 from collections import defaultdict
 from types import SimpleNamespace
 
@@ -27,6 +28,8 @@ class Rows:
         self.library = read(
             "SELECT name, data FROM library JOIN in_use ON item_id = id WHERE channel_id = :channel"
         )
+        contests = read(f"SELECT * FROM contests WHERE topic_id IN ({_TOPICS})")
+        self.candidates = [key for contest in contests for key in json.loads(contest.takes)]
         self.posts = read(
             "SELECT posts.id, slots.kind, coalesce(posts.message_id, slots.message_id) AS message_id "
             "FROM posts LEFT JOIN slots ON slots.id = slot_id WHERE posts.channel_id = :channel ORDER BY 1"

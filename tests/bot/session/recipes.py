@@ -137,6 +137,18 @@ async def _import_a_draft(scene, name):
     return await scene.play.import_file(name, "draft.md", b"It was a dark night.")
 
 
+async def _keep_a_take(scene, name):
+    """Work mode has no takes on show, so there it would be a question about replies."""
+    play = scene.play
+    if scene.mode is Mode.WORK:
+        topic_id, reply = play.rows().session.topic_id, play.rows().path[1]
+        row = [topic_id, topic_id, f"[{reply.id}]"]
+        play.sql.execute(
+            "INSERT OR IGNORE INTO contests (id, topic_id, takes, voting) VALUES (?, ?, ?, 0)", row
+        )
+    return await play.command(name, "/keep 1")
+
+
 RECIPES = {
     Action.SEND: Recipe(_send_a_draft),
     Action.ASK_FOR_REPLY: Recipe(send("/continue"), once_locked=_leave_a_post_waiting),
@@ -180,5 +192,13 @@ RECIPES = {
     Action.PERSONA: Recipe(send("/persona Rover{}"), repeatable=True),
     Action.ROLL: Recipe(send("/roll d6"), repeatable=True),
     Action.TAKE_BACK_ROLL: Recipe(send("/delete", "prompt"), _with_a_roll),
+    Action.ADD_PROSE: Recipe(send("/add It rained for {} days."), repeatable=True),
+    Action.BEGIN_CHAPTER: Recipe(send("/chapter"), repeatable=True),
+    Action.WRITE_TAKES: Recipe(send("/takes 2"), on_last_reply=True),
+    Action.VOTE: Recipe(send("/vote 1"), then("/takes 2")),
+    Action.CHANGE_VOTE: Recipe(
+        send("/vote {}m"), then("/takes 2", "/vote 7d"), repeatable=True, after=(Action.VOTE,)
+    ),
+    Action.KEEP_TAKE: Recipe(_keep_a_take, then("/takes 2")),
     Action.SET_POLICY: Recipe(send("/mod set round_seconds {}"), repeatable=True),
 }

@@ -61,6 +61,10 @@ OTHERS = [
     "/pin Ale is free.",
 ]
 READING = ["/context", "/reasoning", "/help", "/mod show", "/pin", "/topics 1"]
+WRITING = [
+    *("/add {}", "/chapter", "/takes 2", "/takes 2", "/takes next 2"),
+    *("/vote", "/vote 1", "/vote 2", "/vote 2h", "/keep", "/keep 1", "/keep 2"),
+]
 OPENING_MOVES = ["Tomas", "Mira", "Ines", "/regen", "/regen", "/below", "/below", "/compact", "/undo"]
 SETTINGS = [
     *("reply always", "reply mention", "reply manual", "listen all", "busy block", "busy catch_up"),
@@ -165,6 +169,10 @@ class Game(RuleBasedStateMachine):
     @rule(line=st.sampled_from(TAKES[:6] + MOVES[1:5] + REMOVALS[:4]), at=maybe_back, holding=hold)
     def reshape(self, line, at, holding):
         self._command("Mira", line, at, holding)
+
+    @rule(name=people, line=st.sampled_from(WRITING), holding=hold)
+    def write_together(self, name, line, holding):
+        self._command(name, line, None, holding)
 
     @rule(name=people, line=st.sampled_from(MOVES), at=maybe_back)
     def move(self, name, line, at):

@@ -35,10 +35,11 @@ PROMISES = [
 
 ANY_MEMBER = {Action.SEND, Action.EDIT_OWN, Action.DELETE_OWN, Action.STOP, Action.COMPACT, Action.FORK}
 ANY_MEMBER |= {Action.EXPORT, Action.SPEAK, Action.PERSONA, Action.ROLL}
+ANY_MEMBER |= {Action.ADD_PROSE, Action.VOTE}
 WHOEVER_TOOK_PART = {
     *(Action.ASK_FOR_REPLY, Action.REGENERATE, Action.REPLY_BELOW, Action.CONTINUE, Action.CONTINUE_EARLIER),
     *(Action.KEEP_REPLY, Action.SWITCH_BRANCH, Action.NAME_BRANCH, Action.DELETE_BRANCH, Action.EDIT_REPLY),
-    *(Action.DELETE_REPLY, Action.RESEND, Action.UNDO),
+    *(Action.DELETE_REPLY, Action.RESEND, Action.UNDO, Action.WRITE_TAKES),
 }
 THE_HOST = {
     *(
@@ -50,7 +51,7 @@ THE_HOST = {
     ),
     *(Action.NEW_TOPIC, Action.RESUME_TOPIC, Action.EDIT_SUMMARY, Action.DELETE_SUMMARY, Action.PIN),
     *(Action.REPLACE_SESSION, Action.IMPORT, Action.SHAPE_CAST, Action.SHAPE_LORE, Action.AUTHORS_NOTE),
-    Action.TAKE_BACK_ROLL,
+    *(Action.TAKE_BACK_ROLL, Action.BEGIN_CHAPTER, Action.CHANGE_VOTE, Action.KEEP_TAKE),
 }
 
 

@@ -84,7 +84,7 @@ class Witness:
             lead = before.messages[message.id].text if message.id in before.messages else ""
             self._writing[message.id] = call, lead
             upto = message.position if lead else message.position - message.position % TURN
-            assert message in rows.path
+            assert message in rows.path or message.id in rows.candidates
             self._prompt_is_the_path(call, [m for m in rows.path if m.position <= upto], held)
 
     def _prompt_is_the_path(self, call, path, held):
