@@ -75,7 +75,8 @@ async def test_a_post_does_not_overtake_a_command_that_waits_for_the_admins(chat
 
 async def test_a_database_fault_leaves_the_update_with_telegram(chat, tmp_path, caplog):
     with contextlib.closing(sqlite3.connect(tmp_path / "forktale.db", isolation_level=None)) as db:
-        db.execute("CREATE TRIGGER full BEFORE INSERT ON messages BEGIN SELECT RAISE(FAIL, 'disk full'); END")
+        # A missing table is the same class of error as a full disk, which may pass.
+        db.execute("CREATE TRIGGER full BEFORE INSERT ON messages BEGIN SELECT * FROM missing; END")
         await chat.say("tavern", "mira", "Hello.")
         await until(lambda: "Could not store" in caplog.text)
         polls = len(calls(chat, "getUpdates"))
