@@ -3,7 +3,7 @@
 import re
 from typing import Annotated, Self
 
-from pydantic import AfterValidator, BaseModel, ConfigDict, PositiveInt, model_validator
+from pydantic import AfterValidator, BaseModel, ConfigDict, NonNegativeInt, PositiveInt, model_validator
 
 from bot.models.settings import ModelSettings
 from bot.session.policy import Policy
@@ -41,11 +41,16 @@ class Limits(Table):
     requests_per_minute: PositiveInt = 10
 
 
+class Privacy(Table):
+    erase_after_leaving_days: NonNegativeInt = 7
+
+
 class CoreConfig(Table):
     models: dict[ModelName, ModelSettings] = {}
     defaults: Policy = Policy()
     access: Access = Access()
     limits: Limits = Limits()
+    privacy: Privacy = Privacy()
 
     @model_validator(mode="after")
     def _names_known_models(self) -> Self:

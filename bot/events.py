@@ -34,6 +34,8 @@ class Person:
     bot: bool = False
     shared: bool = False
     """An identity that several people may post under, such as a group's own."""
+    roles: tuple[str, ...] = ()
+    """The ids of their roles in the space, as `"<platform>:role:<id>"`."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -88,6 +90,8 @@ class Request:
     person: Person
     target: PostId | None = None
     """The post that was replied to, picked from a context menu, or reacted on."""
+    target_author: Person | None = None
+    """Who wrote that post, by the platform's word."""
     upload: Upload | None = None
     """The file that came with a command, or with the post that it replies to."""
     receipt: str | None = None

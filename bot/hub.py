@@ -6,6 +6,7 @@ import logging
 from collections.abc import AsyncIterator, Mapping, Sequence
 from dataclasses import replace
 
+from bot.atlas.reading import Atlas
 from bot.commands import catalogue, dispatch
 from bot.commands.buttons import Press
 from bot.config import CoreConfig
@@ -14,6 +15,7 @@ from bot.delivery.board import Board, place_of
 from bot.delivery.platform import Answer, Platform
 from bot.errors import Refusal
 from bot.events import Place, Posted, PostId, Request
+from bot.moderation import retention
 from bot.moderation.access import Owners
 from bot.moderation.limits import RequestLimit
 from bot.session import intake, platform_changes, reposts, screen, upkeep
@@ -40,6 +42,7 @@ class Hub:
 
     def __init__(self, core: Core) -> None:
         self._core = core
+        self.atlas = Atlas(core)
 
     @classmethod
     @contextlib.asynccontextmanager
@@ -211,6 +214,13 @@ class Hub:
                 core.forget(room.place.channel)
                 core.spaces.pop(room.place.space, None)
         await core.boards[old.partition(":")[0]].resume()
+
+    async def left_space(self, space: str) -> None:
+        """The bot was removed from it. Its data is erased some days later, unless the bot comes back."""
+        await retention.note_departure(self._core, space)
+
+    async def joined_space(self, space: str) -> None:
+        await retention.note_return(self._core, space)
 
     async def avatar(self, speaker_id: int) -> bytes | None:
         """A character's picture, as a small PNG."""

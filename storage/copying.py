@@ -7,14 +7,11 @@ from storage.records import Run
 from storage.schema import messages, runs
 from storage.tree import RUN_SPAN, Tree
 
-_KEPT = [
-    column.name
-    for column in messages.c
-    if column.name not in ("id", "topic_id", "run_id", "status", "deleted_at", "indexed")
-]
+_SET = ("id", "topic_id", "run_id", "status", "origin_id", "reasoning")
+_KEPT = [column.name for column in messages.c if column.name not in (*_SET, "deleted_at", "indexed")]
 
 
-async def copy_path(source: Tree, upto: int, target: Tree) -> None:
+async def copy_path(source: Tree, upto: int, target: Tree, *, reasoning: bool) -> None:
     """`target` must be newly planted. Positions stay the same; takes and deleted messages stay behind."""
     db = target.db
     chosen = (
@@ -39,7 +36,9 @@ async def copy_path(source: Tree, upto: int, target: Tree) -> None:
         literal(target.topic_id, BigInteger),
         literal(first_run, BigInteger) + block,
         func.replace(messages.c.status, "streaming", "stopped"),
+        func.coalesce(messages.c.origin_id, messages.c.id),
+        messages.c.reasoning if reasoning else literal(""),
         *(messages.c[name] for name in _KEPT),
     )
-    db.write(messages.insert().from_select(["id", "topic_id", "run_id", "status", *_KEPT], copies))
+    db.write(messages.insert().from_select([*_SET, *_KEPT], copies))
     target.forget_tip()

@@ -83,8 +83,10 @@ class Db:
         self._database = database
         self._queued: list[tuple[Executable, Parameters | None]] = []
         self._locked = False
+        self.wrote = False
 
     def write(self, statement: Executable, parameters: Parameters | None = None) -> None:
+        self.wrote = True
         self._queued.append((statement, parameters))
 
     async def rows(self, statement: Executable, **parameters: Any) -> Sequence[Row[*tuple[Any, ...]]]:

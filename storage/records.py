@@ -19,6 +19,9 @@ class Attachment(TypedDict):
     """What the model reads of it, fixed when it is posted so that the prompt stays stable."""
     image: NotRequired[str]
     """The media type, for a picture."""
+    base: NotRequired[str]
+    """The digest of an earlier version. While the prompt holds that, `changes` stands for this one."""
+    changes: NotRequired[str]
 
 
 class ToolUse(TypedDict):
@@ -51,6 +54,8 @@ class Message(NamedTuple):
     """What the lore scan that ended at this message found, or None if there was none."""
     tool_rounds: list[list[ToolUse]] | None = None
     """For a reply, the calls that came before its text. `tokens` counts them."""
+    quotes: int | None = None
+    """The position of the earlier message that its post replied to."""
 
     @property
     def turn_start(self) -> int:
@@ -99,6 +104,8 @@ class Session(NamedTuple):
     note: str = ""
     """The author's note, which players do not see."""
     has_personas: bool = False
+    canon: dict[str, int] | None = None
+    """By topic id, the position up to which only moderators may change the story."""
 
 
 class Topic(NamedTuple):
@@ -241,3 +248,34 @@ class UsageRow(NamedTuple):
     cache_read_tokens: int
     cache_write_tokens: int
     created_at: float
+    person_name: str = ""
+    cost: float | None = None
+    """In US dollars; None for a model with no known price."""
+    saved: float = 0
+    """What the cache took off the cost."""
+
+
+class Standing(NamedTuple):
+    """What a moderator, or a person for themselves, has decided about someone or somewhere in a space."""
+
+    space_id: str
+    kind: Literal["moderator", "blocked", "opted_out", "paused", "limit"]
+    subject: str
+    """A person, role or channel. For a limit, which one it is."""
+    until: float | None = None
+    detail: str = ""
+
+
+class AuditEntry(NamedTuple):
+    id: int
+    """Also its time, in nanoseconds."""
+    space_id: str
+    channel_id: str
+    actor_id: str
+    actor_name: str
+    action: str
+    message_id: int | None = None
+    subject_id: str = ""
+    """Whose words `before` holds, or whom it was done to."""
+    detail: str = ""
+    before: str = ""

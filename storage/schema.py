@@ -87,6 +87,7 @@ sessions = Table(
     Column("pauses", _Json),
     _required("has_personas", Boolean),
     _required("note", Text),
+    Column("canon", _Json),
 )
 
 topics = Table("topics", metadata, _key(), _required("session_id", _Id, index=True), _required("name", Text))
@@ -123,6 +124,8 @@ messages = Table(
     Column("character_id", _Id),
     Column("lore", _Json),
     Column("tool_rounds", _Json),
+    Column("quotes", BigInteger),
+    Column("origin_id", _Id),  # For a fork's copy, the message that was first written.
     _required("note", Text),
     _required("text", Text),
     Column("attachments", _Json),
@@ -275,6 +278,73 @@ usage = Table(
     _required("cache_read_tokens", Integer),
     _required("cache_write_tokens", Integer),
     _required("created_at", Double),
+    _required("person_name", Text),
+    Column("cost", Double),
+    _required("saved", Double),
+    Index("ix_usage_space", "space_id", "created_at"),
+)
+
+# Running totals, so that a limit is checked without adding up the usage. They outlast erasure.
+spending = Table(
+    "spending",
+    metadata,
+    _key("account", Text),
+    _key("day", Integer),
+    _required("tokens", BigInteger),
+    _required("unpriced_tokens", BigInteger),
+    _required("cost", Double),
+)
+
+standings = Table(
+    "standings",
+    metadata,
+    _key("space_id", Text),
+    _key("kind", Text),
+    _key("subject", Text),
+    Column("until", Double),
+    _required("detail", Text),
+)
+
+audit = Table(
+    "audit",
+    metadata,
+    _key(),
+    _required("space_id", Text),
+    _required("channel_id", Text),
+    _required("actor_id", Text),
+    _required("actor_name", Text),
+    _required("action", Text),
+    Column("message_id", _Id, index=True),
+    _required("subject_id", Text),
+    _required("detail", Text),
+    _required("before", Text),
+    Index("ix_audit_space", "space_id", "id"),
+)
+
+departures = Table("departures", metadata, _key("space_id", Text), _required("left_at", Double))
+
+workspace_files = Table(
+    "workspace_files",
+    metadata,
+    _key("session_id", BigInteger),
+    _key("path", Text),
+    _required("size", Integer),
+    _required("message_id", _Id),  # The reply that last wrote it.
+    Column("data", LargeBinary),  # None where it hides an attachment that was removed.
+)
+
+queued = Table(
+    "queued",
+    metadata,
+    _key(),
+    _required("session_id", _Id, index=True),
+    _required("author_id", Text),
+    _required("author_name", Text),
+    _required("text", Text),
+    Column("attachments", _Json),
+    Column("post", BigInteger),
+    _required("steers", Boolean),
+    Column("slot_id", _Id),
 )
 
 
@@ -287,5 +357,6 @@ _index_where("ix_messages_streaming", messages.c.topic_id, messages.c.status == 
 _index_where("ix_messages_unindexed", messages.c.topic_id, ~messages.c.indexed)
 _index_where("ix_messages_deleted", messages.c.deleted_at, messages.c.deleted_at.is_not(None))
 _index_where("ix_messages_attachments", messages.c.topic_id, messages.c.attachments.is_not(None))
+_index_where("ix_messages_origin", messages.c.origin_id, messages.c.origin_id.is_not(None))
 _index_where("ix_slots_owed", slots.c.channel_id, slots.c.owed.is_not(None))
 _index_where("ix_slots_marked", slots.c.channel_id, slots.c.marked == True)  # noqa: E712

@@ -5,9 +5,11 @@ import time
 from sqlalchemy import Text, bindparam, func, literal, select, union_all
 
 from storage.database import Db
+from storage.records import Standing
 from storage.schema import (
     allowed_spaces,
     channels,
+    columns,
     in_use,
     library,
     owners,
@@ -17,6 +19,7 @@ from storage.schema import (
     sessions,
     settings,
     slots,
+    standings,
     usage,
 )
 
@@ -28,6 +31,7 @@ _LOAD = union_all(
     ),
     select(literal(""), literal(""), literal("")).where(allowed_spaces.c.id == bindparam("key")),
 )
+_STANDINGS = select(*columns(standings, Standing)).where(standings.c.space_id == bindparam("key"))
 
 
 async def load(db: Db, space_id: str) -> tuple[bool, dict[str, dict[str, str]]]:
@@ -52,6 +56,26 @@ def set_setting(db: Db, space_id: str, channel_id: str, name: str, value: str | 
     db.write(settings.delete().filter_by(**key))
     if value is not None:
         db.write(settings.insert(), key | {"value": value})
+
+
+async def standings_of(db: Db, space_id: str) -> list[Standing]:
+    return [Standing(*row) for row in await db.rows(_STANDINGS, key=space_id)]
+
+
+def set_standing(db: Db, standing: Standing) -> None:
+    drop_standing(db, standing.space_id, standing.kind, standing.subject)
+    db.write(standings.insert(), standing._asdict())
+
+
+def drop_standing(db: Db, space_id: str, kind: str, subject: str) -> None:
+    db.write(standings.delete().filter_by(space_id=space_id, kind=kind, subject=subject))
+
+
+async def name_of(db: Db, space_id: str, person_id: str) -> str | None:
+    """As it stood at their latest request in this space."""
+    query = select(usage.c.person_name).filter_by(space_id=space_id, person_id=person_id)
+    name: str | None = await db.value(query.order_by(usage.c.created_at.desc()).limit(1))
+    return name
 
 
 async def claimed_owners(db: Db) -> set[str]:

@@ -1,7 +1,7 @@
 """Every command, in the order of /help."""
 
 import itertools
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Final
 
 from bot.commands import (
@@ -14,14 +14,19 @@ from bot.commands import (
     memory,
     people,
     players,
+    privacy,
+    purging,
     setup,
     stories,
     takes,
+    web,
     writing,
 )
-from bot.commands.registry import Call, Command, Family, first_word
+from bot.commands.buttons import button
+from bot.commands.registry import Call, Command, Family, Option, first_word
 from bot.delivery.markup import escape
 from bot.delivery.platform import Answer
+from bot.errors import Refusal
 from bot.session import rights
 from bot.session.rules import Role
 from bot.session.scene import Scene
@@ -29,20 +34,37 @@ from bot.session.scene import Scene
 _helping = Family("People")
 
 
-@_helping.command("help", "List the commands.")
-async def help_(scene: Scene, _: Call) -> Answer | None:
+async def _subjects(_scene: Scene, _typed: Sequence[str]) -> Sequence[str]:
+    return [*(title for title, _ in by_family()), *COMMANDS]
+
+
+@_helping.command(
+    "help", "List the commands, or explain some.", Option("about", "A group or a command", _subjects)
+)
+async def help_(scene: Scene, call: Call) -> Answer | None:
+    moderator = rights.role(scene) >= Role.MODERATOR
+    groups = {title: [c for c in each if moderator or not c.moderators_only] for title, each in by_family()}
+    if about := call.text.lower().removeprefix("/"):
+        meant = [
+            c
+            for each in groups.values()
+            for c in each
+            if about in (c.family.lower(), c.name, c.name.split()[0])
+        ]
+        if not meant:
+            raise Refusal("There is no such command or group. /help lists them.")
+        return Answer("\n".join(f"{escape(command.usage)}: {command.help}" for command in meant))
     how = "Write" if scene.place.private or scene.policy.reply != "mention" else "Mention me or reply to me"
-    lines = [f"{how} to begin. The buttons under a reply give other takes of it."]
-    for title, commands in by_family():
-        shown = [c for c in commands if not c.moderators_only or rights.role(scene) >= Role.MODERATOR]
-        lines += [f"\n**{title}**", *(f"{escape(command.usage)}: {command.help}" for command in shown)]
+    lines = [f"{how} to begin. The buttons under a reply give other takes of it.\n"]
+    for title, commands in groups.items():
+        lines.append(f"**{title}:** {' '.join(dict.fromkeys(f'/{c.name.split()[0]}' for c in commands))}")
     if reactions := scene.abilities.reactions:
         lines.append("\nReactions: " + ", ".join(f"{emoji} /{line}" for emoji, line in reactions.items()))
     if not scene.abilities.hears_deletions:
         lines.append(
             "I am not told when a post is deleted here, so use /delete to take one out of the story."
         )
-    return Answer("\n".join(lines))
+    return Answer("\n".join(lines), tuple(button(title, "help", 0, title) for title in groups))
 
 
 _FAMILIES = [
@@ -62,6 +84,9 @@ _FAMILIES = [
             writing,
             files,
             people,
+            purging,
+            privacy,
+            web,
         )
     ),
     _helping,
@@ -76,6 +101,7 @@ GROUPS: Final[Mapping[str, str]] = {
     "mod": "Moderators' settings.",
     "character": "The library and the cast.",
     "lore": "The story bible.",
+    "privacy": "Your own data.",
 }
 OPEN_TO_STRANGERS: Final = ("claim", "help")
 

@@ -11,8 +11,10 @@ from bot.delivery.markup import escape
 from bot.delivery.platform import Answer
 from bot.errors import Refusal
 from bot.events import Person, Place, Request
+from bot.session import rights, rules
 from bot.session.core import Core
 from bot.session.intake import CLOSED, MAX_MESSAGE_CHARACTERS, storable
+from bot.session.rules import Action
 from bot.session.scene import Scene, writing
 from storage import messages, posts, spaces
 from storage.records import Message
@@ -45,7 +47,10 @@ async def run(
             scene.receipt = request.receipt
             _require_service(scene, command, text)
             target = await _target(scene, request, command, message_id)
-            call = Call(command.name, storable(text).strip(), target, seal, request.upload, about)
+            text = storable(text).strip()
+            call = Call(
+                command.name, text, target, seal, request.upload, about, request.target, request.target_author
+            )
             answer = await command.run(scene, call)
             committing = True
         if place != request.place and isinstance(answer, Answer):
@@ -87,6 +92,8 @@ def _acting_in(core: Core, request: Request, command: Command) -> tuple[Place, P
 def _require_service(scene: Scene, command: Command, text: str) -> None:
     if not scene.served and command.name not in catalogue.OPEN_TO_STRANGERS:
         raise Refusal(CLOSED)
+    if command.moderators_only:
+        rules.check(Action.MODERATE, scene.mode, rights.role(scene), scene.policy.control, set())
     if scene.core.closing:
         raise Refusal("I am restarting. Try again in a moment.")
     if len(text) > MAX_MESSAGE_CHARACTERS:

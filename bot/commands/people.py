@@ -6,10 +6,9 @@ from bot.commands.registry import Call, Family, Option, first_word, fixed
 from bot.delivery.markup import escape
 from bot.delivery.platform import Answer
 from bot.errors import Refusal
-from bot.session import policy, rights
+from bot.session import policy
 from bot.session.intake import tell_listening
 from bot.session.policy import Policy
-from bot.session.rules import Action
 from bot.session.scene import Scene
 from storage import spaces
 
@@ -57,7 +56,6 @@ async def _values(scene: Scene, typed: Sequence[str]) -> Sequence[str]:
     moderators_only=True,
 )
 async def mod_set(scene: Scene, call: Call) -> Answer | None:
-    await rights.require(scene, Action.SET_POLICY)
     name, typed, scope = _read_setting(call.text)
     value = None if typed.lower() == _RESET else policy.setting_value(name, typed, scene.core.backends)
     key, space = spaces.WHOLE_SPACE if scope == "space" else scene.place.channel, scene.space
@@ -76,7 +74,6 @@ async def mod_set(scene: Scene, call: Call) -> Answer | None:
     moderators_only=True,
 )
 async def mod_show(scene: Scene, call: Call) -> Answer | None:
-    await rights.require(scene, Action.SET_POLICY)
     if not call.text:
         lines = [_line(scene, scene.space, name) for name in Policy.model_fields]
         return Answer("\n".join([*lines, "/mod show and a setting's name explains it."]))

@@ -2,10 +2,10 @@
 
 from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import dataclass
-from typing import Any, TypeAlias
+from typing import Any, Literal, TypeAlias
 
 from bot.delivery.platform import Answer
-from bot.events import Upload
+from bot.events import Person, PostId, Upload
 from bot.session.scene import Scene
 from storage.records import Message
 
@@ -20,6 +20,10 @@ class Call:
     upload: Upload | None = None
     about: str = ""
     """For a form's text, what the form was opened on."""
+    post: PostId | None = None
+    """The post that was replied to or picked, whether or not it is in the story."""
+    pointed_at: Person | None = None
+    """Who wrote that post."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -40,6 +44,8 @@ class Option:
     name: str
     help: str
     suggest: Suggest | None = None
+    kind: Literal["text", "number", "person", "person_or_role", "channel"] = "text"
+    """A platform with pickers offers one, and passes the id that it has minted for the choice."""
 
     @property
     def suggests(self) -> bool:
@@ -80,6 +86,10 @@ class Family:
             return run
 
         return register
+
+    def moderators_button(self, run: Run) -> Run:
+        self.button_actions.append(Command(run.__name__, "", run, self.title, moderators_only=True))
+        return run
 
     def button_action(self, run: Run) -> Run:
         """A command that only a button can give, named after its function."""

@@ -1,4 +1,4 @@
-"""The tool calls that led to a reply. They live inside its message, so no cut can part one from its result."""
+"""The tool calls that led to a reply. They live inside its message, so no cut parts one from its result."""
 
 from collections.abc import Sequence
 

@@ -1,7 +1,7 @@
 """What all rooms share, and the rooms themselves."""
 
 import asyncio
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from weakref import WeakValueDictionary
 
@@ -29,6 +29,8 @@ class Core:
     boards: dict[str, Board] = field(default_factory=dict)
     private_entries: dict[str, tuple[float, Place, Person]] = field(default_factory=dict)
     """By person: until when their private chat stands in for a group, and who they are there."""
+    web_link: Callable[[Place, Person, int], str] | None = None
+    """Makes a link for a person to a session's page, where the page is served."""
     closing: bool = False
     # Weak, so that a room stays exactly while a timer, a task or a waiting action holds it.
     rooms: WeakValueDictionary[str, Room] = field(default_factory=WeakValueDictionary)
@@ -54,7 +56,8 @@ class Core:
             space = self.spaces.get(key)
             if space is None:
                 allowed, settings = await spaces.load(db, key)
-                space = self.spaces.setdefault(key, Space(allowed, settings, self.config.defaults))
+                standings = {(str(s.kind), s.subject): s for s in await spaces.standings_of(db, key)}
+                space = self.spaces.setdefault(key, Space(allowed, settings, self.config.defaults, standings))
             room.channel, room.session, room.newest_post = await sessions.load_channel(db, room.place.channel)
             room.space, room.troupe = space, None
         return room.space

@@ -3,7 +3,7 @@
 import contextlib
 import time
 
-from bot.context import summaries, tokens
+from bot.context import indexing, summaries, tokens
 from bot.context.layout import speaker
 from bot.delivery.job import digest
 from bot.delivery.platform import FloodWaitError, RejectedError, UnreachableError
@@ -20,6 +20,7 @@ from storage.ids import new_id
 from storage.records import Message, Post, Session, SessionMode
 
 PLATFORM_FAULTS = (RejectedError, UnreachableError, FloodWaitError)
+_INDEXED_AT_ONCE = 300
 
 
 async def copy_session(
@@ -28,7 +29,10 @@ async def copy_session(
     """A new session, not yet stored, that holds the path up to `through` and nothing else."""
     fresh = scene.create_session(channel_id, host)
     original, copy = scene.tree_of(through.topic_id), scene.tree_of(fresh.topic_id)
-    await copy_path(original, through.position, copy)
+    # A fork's host may read its secrets, so a member's fork has none, nor reasoning that may quote them.
+    trusted = rights.role(scene) >= Role.HOST
+    await copy_path(original, through.position, copy, reasoning=trusted)
+    await indexing.index_some(copy, _INDEXED_AT_ONCE)
     live, _ = await stored_summaries.applying(scene.db, through.topic_id, through.position + 1)
     if live and live.text and (covered := await copy.last(1, upto=live.last)):
         summaries.carry_over(copy, live, covered[0])
@@ -36,12 +40,11 @@ async def copy_session(
         sessions.add_pin(scene.db, pin._replace(id=new_id(), session_id=fresh.id))
     for persona in await library.personas_of(scene.db, source.id):
         library.set_persona(scene.db, persona._replace(session_id=fresh.id))
-    # A fork's host may read its secrets, so a member's fork has none.
-    trusted = rights.role(scene) >= Role.HOST
     await casting.inherit(scene, source.channel_id, channel_id, secrets=trusted)
     fresh = fresh._replace(note=source.note * trusted, has_personas=source.has_personas)
     mode = "chat" if source.mode == "auto" else source.mode
-    kept = {"title": source.title, "model": source.model, "system": source.system}
+    system = source.system if trusted or scene.policy.system_visible else None
+    kept = {"title": source.title, "model": source.model, "system": system}
     return fresh._replace(started=True, mode=mode, token_scale=source.token_scale, **kept)  # type: ignore[arg-type]
 
 

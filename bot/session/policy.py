@@ -10,6 +10,7 @@ from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
 from bot.errors import Refusal
 from bot.events import Place
+from storage.records import Standing
 from storage.spaces import WHOLE_SPACE
 
 MAX_PROMPT_CHARACTERS = 16_000
@@ -58,6 +59,8 @@ class Policy(BaseModel):
     """Whether a character's reply is cut where it starts a line as someone else."""
     meter: bool = False
     """Whether each reply shows how full the context is."""
+    retention_days: Annotated[int, Field(ge=0, le=36_500)] = 0
+    """A story that nobody has touched for this many days is erased. 0 keeps it."""
 
     @property
     def hears_everything(self) -> bool:
@@ -102,6 +105,8 @@ class Space:
     allowed: bool
     settings: dict[str, dict[str, str]]
     defaults: Policy
+    standings: dict[tuple[str, str], Standing] = field(default_factory=dict)
+    """By kind and subject."""
     library_version: int = 0
     _resolved: dict[str, Policy] = field(default_factory=dict)
 

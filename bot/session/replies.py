@@ -3,7 +3,9 @@
 import asyncio
 import logging
 import time
+import weakref
 from dataclasses import replace
+from functools import partial
 
 from bot.cast.troupe import Character
 from bot.cast.voice import Voice
@@ -64,7 +66,7 @@ def start(
     room = scene.room
     lead = message.text + ("" if message.text[-1:].isspace() else " ") if message.text else ""
     generation = room.generations[message.id] = Generation(message, lead)
-    generation.reply.on_text = generation.begun.set
+    generation.reply.on_text = partial(_grew, room, weakref.proxy(generation))
     if message.character_id:
         others = {m.author_name for m in window.messages} | {
             c.name for c in window.troupe.characters.values()
@@ -83,6 +85,12 @@ def start(
     generation.call = room.track(asyncio.create_task(work))
     room.spawn(_see_through(scene, generation, generation.call, call))
     return generation
+
+
+def _grew(room: Room, generation: Generation) -> None:
+    generation.begun.set()
+    generation.on_screen()
+    room.changed()
 
 
 async def reply_at_end(

@@ -33,15 +33,8 @@ class Generation:
     """What its latest request was made from."""
     begun: asyncio.Event = field(default_factory=asyncio.Event)
     """Set by its first text, or by its end."""
-
-    def watch(self, grew: Callable[[], None]) -> None:
-        begun = self.begun
-
-        def on_text() -> None:
-            begun.set()
-            grew()
-
-        self.reply.on_text = on_text
+    on_screen: Callable[[], None] = lambda: None
+    """Tells the delivery lane that there is more to show."""
 
     def text(self) -> str:
         written = self.voice.own_part(self.reply.text) if self.voice else self.reply.text
@@ -94,7 +87,13 @@ class Room:
     tasks: set[asyncio.Task[None]] = field(default_factory=set)
     reply_timer: asyncio.Task[None] | None = None
     eviction: asyncio.TimerHandle | None = None
+    watchers: set[Callable[[], object]] = field(default_factory=set)
+    """Called after each commit that wrote something, and as a reply grows. They must be cheap."""
     _noticed: dict[str, float] = field(default_factory=dict)
+
+    def changed(self) -> None:
+        for watcher in self.watchers:
+            watcher()
 
     def spawn(self, work: Coroutine[Any, Any, None]) -> asyncio.Task[None]:
         return self.track(logged(work))

@@ -55,7 +55,7 @@ class Action(Enum):
     VOTE = "vote on takes"
     CHANGE_VOTE = "change when a vote closes"
     KEEP_TAKE = "choose the take to keep"
-    SET_POLICY = "change settings"
+    MODERATE = "use the moderators' commands"
 
 
 class Mode(StrEnum):
@@ -136,7 +136,7 @@ MODES: Final[Mapping[Action, Mapping[Mode, Set[Lock]]]] = {
     Action.VOTE: _offered(chat=set(), work=None),
     Action.CHANGE_VOTE: _offered(chat=set(), work=None),
     Action.KEEP_TAKE: _offered(chat={_S, _C}, work=None),
-    Action.SET_POLICY: _ALWAYS,
+    Action.MODERATE: _ALWAYS,
 }
 
 _EVERYONE = {"anyone": Role.MEMBER, "participants": Role.MEMBER, "host": Role.MEMBER}
@@ -190,7 +190,7 @@ ROLES: Final[Mapping[Action, Mapping[str, Role]]] = {
     Action.VOTE: _EVERYONE,
     Action.CHANGE_VOTE: _THE_SCENE,
     Action.KEEP_TAKE: _THE_SCENE,
-    Action.SET_POLICY: dict.fromkeys(_EVERYONE, Role.MODERATOR),
+    Action.MODERATE: dict.fromkeys(_EVERYONE, Role.MODERATOR),
 }
 
 _WHO = {

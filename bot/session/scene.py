@@ -136,7 +136,7 @@ class Scene:
         def hand_to_board() -> None:
             grew = self.board.show(self.place, slot, version, view, text, new=new)
             if generation:
-                generation.watch(grew)
+                generation.on_screen = grew
 
         self.after(hand_to_board)
 
@@ -164,6 +164,8 @@ class Scene:
         self.committed.set_result(True)
         for effect in self._effects:
             effect()
+        if self.db.wrote:
+            self.room.changed()
 
 
 @asynccontextmanager

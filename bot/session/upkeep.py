@@ -6,6 +6,7 @@ import time
 
 from bot.context import tokens
 from bot.delivery.board import place_of
+from bot.moderation import retention
 from bot.session import replies, screen, voting
 from bot.session.changes import outdate_summaries
 from bot.session.core import Core
@@ -75,6 +76,7 @@ async def sweep_daily(core: Core) -> None:
     await asyncio.sleep(300)
     while True:
         try:
+            await retention.enforce(core)
             await importing.sweep(core.database)
             async with core.database.transaction() as db:
                 await sweep(db, time.time() - _RESTORABLE_DAYS * _DAY)

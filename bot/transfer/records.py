@@ -10,12 +10,12 @@ END: Final = "end"
 LEFT_OUT: Final[dict[str, tuple[str, ...]]] = {
     "session": (
         *("id", "channel_id", "host_id", "started", "active_at", "reply_due", "last_deletion"),
-        *("token_scale", "requested_at", "pauses"),
+        *("token_scale", "requested_at", "pauses", "canon"),
     ),
     "item": ("space_id",),
     "topic": ("session_id",),
     "run": ("on_path",),
-    "message": ("tokens", "indexed"),
+    "message": ("tokens", "indexed", "origin_id"),
     "pin": ("session_id",),
     "persona": ("session_id",),
 }

@@ -16,6 +16,22 @@ def upgrade() -> None:
         sa.PrimaryKeyConstraint("id"),
     )
     op.create_table(
+        "audit",
+        sa.Column("id", _Id, autoincrement=False, nullable=False),
+        sa.Column("space_id", sa.Text(), nullable=False),
+        sa.Column("channel_id", sa.Text(), nullable=False),
+        sa.Column("actor_id", sa.Text(), nullable=False),
+        sa.Column("actor_name", sa.Text(), nullable=False),
+        sa.Column("action", sa.Text(), nullable=False),
+        sa.Column("message_id", _Id, nullable=True),
+        sa.Column("subject_id", sa.Text(), nullable=False),
+        sa.Column("detail", sa.Text(), nullable=False),
+        sa.Column("before", sa.Text(), nullable=False),
+        sa.PrimaryKeyConstraint("id"),
+    )
+    op.create_index(op.f("ix_audit_message_id"), "audit", ["message_id"])
+    op.create_index("ix_audit_space", "audit", ["space_id", "id"])
+    op.create_table(
         "channels",
         sa.Column("id", sa.Text(), autoincrement=False, nullable=False),
         sa.Column("space_id", sa.Text(), nullable=False),
@@ -36,6 +52,12 @@ def upgrade() -> None:
         sa.PrimaryKeyConstraint("id"),
     )
     op.create_index(op.f("ix_contests_topic_id"), "contests", ["topic_id"])
+    op.create_table(
+        "departures",
+        sa.Column("space_id", sa.Text(), autoincrement=False, nullable=False),
+        sa.Column("left_at", sa.Double(), nullable=False),
+        sa.PrimaryKeyConstraint("space_id"),
+    )
     op.create_table(
         "files",
         sa.Column("digest", sa.Text(), autoincrement=False, nullable=False),
@@ -78,6 +100,8 @@ def upgrade() -> None:
         sa.Column("character_id", _Id, nullable=True),
         sa.Column("lore", sa.JSON(none_as_null=True), nullable=True),
         sa.Column("tool_rounds", sa.JSON(none_as_null=True), nullable=True),
+        sa.Column("quotes", sa.BigInteger(), nullable=True),
+        sa.Column("origin_id", _Id, nullable=True),
         sa.Column("note", sa.Text(), nullable=False),
         sa.Column("text", sa.Text(), nullable=False),
         sa.Column("attachments", sa.JSON(none_as_null=True), nullable=True),
@@ -97,6 +121,13 @@ def upgrade() -> None:
         ["deleted_at"],
         sqlite_where=sa.text("deleted_at IS NOT NULL"),
         postgresql_where=sa.text("deleted_at IS NOT NULL"),
+    )
+    op.create_index(
+        "ix_messages_origin",
+        "messages",
+        ["origin_id"],
+        sqlite_where=sa.text("origin_id IS NOT NULL"),
+        postgresql_where=sa.text("origin_id IS NOT NULL"),
     )
     op.create_index("ix_messages_run", "messages", ["run_id", "position"])
     op.create_index(
@@ -173,6 +204,20 @@ def upgrade() -> None:
         sa.PrimaryKeyConstraint("id"),
     )
     op.create_table(
+        "queued",
+        sa.Column("id", _Id, autoincrement=False, nullable=False),
+        sa.Column("session_id", _Id, nullable=False),
+        sa.Column("author_id", sa.Text(), nullable=False),
+        sa.Column("author_name", sa.Text(), nullable=False),
+        sa.Column("text", sa.Text(), nullable=False),
+        sa.Column("attachments", sa.JSON(none_as_null=True), nullable=True),
+        sa.Column("post", sa.BigInteger(), nullable=True),
+        sa.Column("steers", sa.Boolean(), nullable=False),
+        sa.Column("slot_id", _Id, nullable=True),
+        sa.PrimaryKeyConstraint("id"),
+    )
+    op.create_index(op.f("ix_queued_session_id"), "queued", ["session_id"])
+    op.create_table(
         "receipts",
         sa.Column("id", sa.Text(), autoincrement=False, nullable=False),
         sa.Column("created_at", sa.Double(), nullable=False),
@@ -220,6 +265,7 @@ def upgrade() -> None:
         sa.Column("pauses", sa.JSON(none_as_null=True), nullable=True),
         sa.Column("has_personas", sa.Boolean(), nullable=False),
         sa.Column("note", sa.Text(), nullable=False),
+        sa.Column("canon", sa.JSON(none_as_null=True), nullable=True),
         sa.PrimaryKeyConstraint("id"),
     )
     op.create_index(op.f("ix_sessions_channel_id"), "sessions", ["channel_id"])
@@ -258,6 +304,24 @@ def upgrade() -> None:
         ["channel_id"],
         sqlite_where=sa.text("owed IS NOT NULL"),
         postgresql_where=sa.text("owed IS NOT NULL"),
+    )
+    op.create_table(
+        "spending",
+        sa.Column("account", sa.Text(), autoincrement=False, nullable=False),
+        sa.Column("day", sa.Integer(), autoincrement=False, nullable=False),
+        sa.Column("tokens", sa.BigInteger(), nullable=False),
+        sa.Column("unpriced_tokens", sa.BigInteger(), nullable=False),
+        sa.Column("cost", sa.Double(), nullable=False),
+        sa.PrimaryKeyConstraint("account", "day"),
+    )
+    op.create_table(
+        "standings",
+        sa.Column("space_id", sa.Text(), autoincrement=False, nullable=False),
+        sa.Column("kind", sa.Text(), autoincrement=False, nullable=False),
+        sa.Column("subject", sa.Text(), autoincrement=False, nullable=False),
+        sa.Column("until", sa.Double(), nullable=True),
+        sa.Column("detail", sa.Text(), nullable=False),
+        sa.PrimaryKeyConstraint("space_id", "kind", "subject"),
     )
     op.create_table(
         "summaries",
@@ -309,14 +373,27 @@ def upgrade() -> None:
         sa.Column("cache_read_tokens", sa.Integer(), nullable=False),
         sa.Column("cache_write_tokens", sa.Integer(), nullable=False),
         sa.Column("created_at", sa.Double(), nullable=False),
+        sa.Column("person_name", sa.Text(), nullable=False),
+        sa.Column("cost", sa.Double(), nullable=True),
+        sa.Column("saved", sa.Double(), nullable=False),
         sa.PrimaryKeyConstraint("id"),
     )
     op.create_index(op.f("ix_usage_session_id"), "usage", ["session_id"])
+    op.create_index("ix_usage_space", "usage", ["space_id", "created_at"])
     op.create_table(
         "votes",
         sa.Column("contest_id", sa.BigInteger(), autoincrement=False, nullable=False),
         sa.Column("person_id", sa.Text(), autoincrement=False, nullable=False),
         sa.Column("message_id", _Id, nullable=False),
         sa.PrimaryKeyConstraint("contest_id", "person_id"),
+    )
+    op.create_table(
+        "workspace_files",
+        sa.Column("session_id", sa.BigInteger(), autoincrement=False, nullable=False),
+        sa.Column("path", sa.Text(), autoincrement=False, nullable=False),
+        sa.Column("size", sa.Integer(), nullable=False),
+        sa.Column("message_id", _Id, nullable=False),
+        sa.Column("data", sa.LargeBinary(), nullable=True),
+        sa.PrimaryKeyConstraint("session_id", "path"),
     )
     op.execute("CREATE VIRTUAL TABLE passage_terms USING fts5(terms, content='', detail=none, columnsize=0)")

@@ -200,5 +200,5 @@ RECIPES = {
         send("/vote {}m"), then("/takes 2", "/vote 7d"), repeatable=True, after=(Action.VOTE,)
     ),
     Action.KEEP_TAKE: Recipe(_keep_a_take, then("/takes 2")),
-    Action.SET_POLICY: Recipe(send("/mod set round_seconds {}"), repeatable=True),
+    Action.MODERATE: Recipe(send("/mod set pause_seconds {}"), repeatable=True),
 }

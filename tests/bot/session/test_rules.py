@@ -76,7 +76,7 @@ def test_who_may_rewrite():
     assert open_to(Role.MEMBER) == ANY_MEMBER
     assert open_to(Role.PARTICIPANT) == ANY_MEMBER | WHOEVER_TOOK_PART
     assert open_to(Role.HOST) == ANY_MEMBER | WHOEVER_TOOK_PART | THE_HOST
-    assert open_to(Role.MODERATOR) == open_to(Role.OWNER) == open_to(Role.HOST) | {Action.SET_POLICY}
+    assert open_to(Role.MODERATOR) == open_to(Role.OWNER) == open_to(Role.HOST) | {Action.MODERATE}
 
 
 def test_control_loosens_or_tightens_only_what_members_may_do():

@@ -1,0 +1,5 @@
+"""Commands over a person's own data."""
+
+from bot.commands.registry import Family
+
+family = Family("People")
