@@ -1,7 +1,7 @@
 """The one streaming interface that every model back end meets."""
 
 import base64
-from collections.abc import Callable, Sequence
+from collections.abc import Awaitable, Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from enum import StrEnum
 from typing import Any, Literal, Protocol
@@ -55,6 +55,8 @@ class Turn:
     images: tuple[Image, ...] = ()
     native: Native | None = None
     """For an assistant turn that is unchanged since it was written, its `Reply.native`."""
+    is_error: bool = False
+    """For a tool turn, whether its call failed."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -72,6 +74,10 @@ class Prompt:
     """The seconds between this story's latest requests, which decide how long a cache should live."""
     max_output_tokens: int | None = None
     """Lowers the model's own cap, to fit a small window."""
+    memory: Mapping[str, Any] = field(default_factory=dict)
+    """The latest `Reply.memory` of this story and model. A stale or missing one costs time, never history."""
+    aside: bool = False
+    """Not part of the story, such as a summary. An outside agent keeps none of it and is allowed nothing."""
 
     def pauses_between(self, short: int, long: int) -> bool:
         """Whether a cache that lives `long` seconds would have survived where a `short` one expired."""
@@ -94,12 +100,25 @@ class Ending(StrEnum):
     REFUSED = "refused"
 
 
+@dataclass(frozen=True, slots=True)
+class Step:
+    """A tool call that an outside agent runs by itself."""
+
+    id: str
+    title: str
+    status: Literal["pending", "in_progress", "completed", "failed"] = "pending"
+
+
+async def _deny(question: str) -> bool:
+    return False
+
+
 @dataclass(slots=True)
 class Reply:
     """Filled in as a model streams, so what arrived before a stop or a failure is still here."""
 
     on_text: Callable[[], None] = lambda: None
-    """Called after `text` grows. It must be cheap."""
+    """Called after `text` grows or `steps` change. It must be cheap."""
     text: str = ""
     """Story text only: never reasoning, inline or not. It only grows, and may stay empty."""
     reasoning: str = ""
@@ -109,6 +128,18 @@ class Reply:
     """None until the provider reports any."""
     ending: Ending | None = None
     native: Native | None = None
+    steps: list[Step] = field(default_factory=list)
+    """In the order they began. A step that changes is replaced in its place."""
+    approve: Callable[[str], Awaitable[bool]] = _deny
+    """Asks whether an outside agent may act. A moderator must see the exact text, which is untrusted.
+
+    It is called for one question at a time, must bound its own wait, and is cancelled if the turn ends.
+    """
+    memory: dict[str, Any] | None = None
+    """Small JSON with no story text, for the next `Prompt.memory`. None leaves the stored one as it is.
+
+    It must be stored after a stop or a failure too.
+    """
 
 
 class ModelError(Exception):

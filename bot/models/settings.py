@@ -1,5 +1,6 @@
 """One `[models.NAME]` table of the config."""
 
+from pathlib import Path
 from typing import Any, Final, Literal
 
 from pydantic import (
@@ -7,6 +8,7 @@ from pydantic import (
     ConfigDict,
     Field,
     JsonValue,
+    NonNegativeFloat,
     NonNegativeInt,
     PositiveFloat,
     PositiveInt,
@@ -25,15 +27,26 @@ LOCAL_DEFAULTS: Final = {
 }
 
 
+class Price(BaseModel):
+    """US dollars for a million tokens."""
+
+    model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False)
+
+    input: NonNegativeFloat
+    output: NonNegativeFloat
+    cached_input: NonNegativeFloat = Field(default_factory=lambda given: given.get("input", 0.0))
+
+
 class ModelSettings(BaseModel):
     model_config = ConfigDict(extra="forbid", frozen=True)
 
-    provider: Literal["anthropic", "openai", "deepseek", "custom", "local", "mock"]
+    provider: Literal["anthropic", "openai", "deepseek", "custom", "acp", "local", "mock"]
     model: str = ""
     base_url: str | None = None
     api_key: SecretStr | None = None
     context_window: PositiveInt | None = None
     max_output_tokens: PositiveInt | None = None
+    price: Price | None = None
 
     temperature: float | None = Field(default=None, ge=0, le=2)
     top_p: float | None = Field(default=None, gt=0, le=1)
@@ -50,6 +63,13 @@ class ModelSettings(BaseModel):
     long_cache: bool = False
     retries: NonNegativeInt = 2
     idle_timeout: PositiveFloat = 180
+
+    command: str = ""
+    """The program of an `acp` agent."""
+    args: tuple[str, ...] = ()
+    env: dict[str, SecretStr] = Field(default_factory=dict)
+    folder: Path = Path("data/agents")
+    """Holds the agent's working folder for each story."""
 
     @model_validator(mode="before")
     @classmethod
