@@ -1,0 +1,1 @@
+"""Work mode: the tool loop and its tools."""
