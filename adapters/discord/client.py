@@ -39,21 +39,25 @@ PERMISSIONS = discord.Permissions(
 
 _LOGIN_SECONDS = 20
 _AUTHENTICATION_FAILED = 4004
-_WRONG_TOKEN = (
+WRONG_TOKEN = (
     "Discord does not accept the bot token, so get a new one with Reset Token on the Bot page at "
     "https://discord.com/developers/applications and set it as discord.token or DISCORD_TOKEN."
 )
-_MISSING_INTENT = (
+MISSING_INTENT = (
     "Discord will not let this bot read messages, so switch on Message Content Intent on the Bot page at "
-    "https://discord.com/developers/applications and start again."
+    "https://discord.com/developers/applications and save."
+)
+NO_GATEWAY = (
+    "Discord's gateway could not be reached, so check that the network allows WebSockets "
+    "and any discord.gateway_url setting."
 )
 
 
 async def serve(settings: DiscordSettings, hub: Hub) -> None:
-    _configure_library(settings)
+    configure_library(settings)
     client, lanes = Connection(), Lanes()
     try:
-        own = await _log_in(client, settings)
+        own = await log_in(client, settings)
         invite = discord.utils.oauth_url(own.application, permissions=PERMISSIONS)
         log.info("Signed in to Discord as %s. Add it to a server with %s", client.user, invite)
         lanes.start(partial(commands.sync, client, own.application))
@@ -69,7 +73,7 @@ async def serve(settings: DiscordSettings, hub: Hub) -> None:
         await client.close()
 
 
-def _configure_library(settings: DiscordSettings) -> None:
+def configure_library(settings: DiscordSettings) -> None:
     # The library takes these as class attributes only.
     if settings.api_url:
         Route.BASE = settings.api_url.rstrip("/")
@@ -80,15 +84,15 @@ def _configure_library(settings: DiscordSettings) -> None:
     logging.getLogger("discord").setLevel(logging.WARNING)
 
 
-async def _log_in(client: Connection, settings: DiscordSettings) -> Own:
+async def log_in(client: Connection, settings: DiscordSettings) -> Own:
     token = settings.token.get_secret_value().strip() if settings.token else ""
     if not (token and token.isascii() and token.isprintable()):
-        raise SetupError(_WRONG_TOKEN)
+        raise SetupError(WRONG_TOKEN)
     try:
         async with asyncio.timeout(_LOGIN_SECONDS):
             await client.login(token)
     except discord.LoginFailure:
-        raise SetupError(_WRONG_TOKEN) from None
+        raise SetupError(WRONG_TOKEN) from None
     except (discord.HTTPException, discord.RateLimited, *NETWORK_FAULTS) as error:
         cause = f"status {error.status}" if isinstance(error, discord.HTTPException) else type(error).__name__
         raise SetupError(
@@ -102,13 +106,10 @@ async def _listen(client: Connection, listener: Listener) -> None:
     try:
         await client.listen(listener.handlers(), listener.expect_gap)
     except discord.PrivilegedIntentsRequired:
-        raise SetupError(_MISSING_INTENT) from None
+        raise SetupError(MISSING_INTENT) from None
     except GatewayUnreachableError:
-        raise SetupError(
-            "Discord's gateway could not be reached, so check that the network allows WebSockets "
-            "and any discord.gateway_url setting."
-        ) from None
+        raise SetupError(NO_GATEWAY) from None
     except discord.ConnectionClosed as error:
         if error.code != _AUTHENTICATION_FAILED:
             raise
-        raise SetupError(_WRONG_TOKEN) from None
+        raise SetupError(WRONG_TOKEN) from None

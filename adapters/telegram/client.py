@@ -18,18 +18,18 @@ from bot.hub import Hub
 log = logging.getLogger(__name__)
 
 START_SECONDS = 15.0
+PRIVACY_MODE = (
+    "Privacy mode is on, so %s does not see mentions in a group unless it is an admin there. "
+    "Make it one, or send /setprivacy to @BotFather, choose Disable and add the bot again."
+)
 
 
 async def serve(settings: TelegramSettings, hub: Hub) -> None:
-    token = settings.token.get_secret_value().strip() if settings.token else ""
-    if not re.fullmatch(r"[0-9]+:[A-Za-z0-9_-]+", token):
-        raise SetupError(
-            "The Telegram token does not look like 123456:ABC-def: "
-            "copy it again from @BotFather into [telegram] token or TELEGRAM_TOKEN."
-        )
-    api = Api(settings.api_url, token)
+    api = api_for(settings)
     try:
-        await _sign_in(api)
+        await sign_in(api)
+        if not api.can_read_all_group_messages:
+            log.warning(PRIVACY_MODE, api.name)
         await _publish_commands(api)
         async with asyncio.TaskGroup() as tasks:
             router = Router(api, hub, tasks, settings.reactions)
@@ -43,7 +43,17 @@ async def serve(settings: TelegramSettings, hub: Hub) -> None:
         await api.shutdown()
 
 
-async def _sign_in(api: Api) -> None:
+def api_for(settings: TelegramSettings) -> Api:
+    token = settings.token.get_secret_value().strip() if settings.token else ""
+    if not re.fullmatch(r"[0-9]+:[A-Za-z0-9_-]+", token):
+        raise SetupError(
+            "The Telegram token does not look like 123456:ABC-def: "
+            "copy it again from @BotFather into [telegram] token or TELEGRAM_TOKEN."
+        )
+    return Api(settings.api_url, token)
+
+
+async def sign_in(api: Api) -> None:
     try:
         async with asyncio.timeout(START_SECONDS):
             await api.initialize()
@@ -54,12 +64,6 @@ async def _sign_in(api: Api) -> None:
             f"Telegram cannot be reached ({str(error) or 'no answer'}): "
             "check the network, and [telegram] api_url if you set it."
         ) from None
-    if not api.can_read_all_group_messages:
-        log.warning(
-            "Privacy mode is on, so %s does not see mentions in a group unless it is an admin there. "
-            "Make it one, or send /setprivacy to @BotFather, choose Disable and add the bot again.",
-            api.name,
-        )
 
 
 async def _publish_commands(api: Api) -> None:

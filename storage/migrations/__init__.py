@@ -11,14 +11,20 @@ class NewerDatabaseError(Exception):
     pass
 
 
-def migrate(connection: Connection) -> None:
+def is_current(connection: Connection) -> bool:
     known = sorted(file.name.partition("_")[0] for file in _HERE.glob("versions/[0-9]*.py"))
     if inspect(connection).has_table("alembic_version"):
         current = connection.scalar(text("SELECT version_num FROM alembic_version"))
         if current == known[-1]:
-            return
+            return True
         if current not in known:
             raise NewerDatabaseError("a newer Forktale wrote it")
+    return False
+
+
+def migrate(connection: Connection) -> None:
+    if is_current(connection):
+        return
 
     # Importing Alembic would slow every start that has nothing to migrate.
     from alembic import command
