@@ -157,7 +157,9 @@ class Toolbox:
         if direct:
             return CallTool(name=call.name, arguments=arguments)
         try:
-            return self._leaves[call.name].model_validate({k: v for k, v in arguments.items() if v is not None})
+            return self._leaves[call.name].model_validate(
+                {k: v for k, v in arguments.items() if v is not None}
+            )
         except ValidationError as error:
             problems = (f"{'.'.join(map(str, each['loc']))}: {each['msg']}" for each in error.errors()[:5])
             raise ToolError(f"Bad arguments for {call.name} ({'; '.join(problems)}).") from None
@@ -165,5 +167,7 @@ class Toolbox:
 
 def _visible(text: str) -> str:
     """Control and direction marks could make a command look like another."""
-    hidden = {c for c in set(text) - {"\n", "\t"} if unicodedata.category(c) in ("Cc", "Cf", "Cs", "Zl", "Zp")}
+    hidden = {
+        c for c in set(text) - {"\n", "\t"} if unicodedata.category(c) in ("Cc", "Cf", "Cs", "Zl", "Zp")
+    }
     return text.translate({ord(c): c.encode("unicode_escape").decode() for c in hidden})

@@ -66,6 +66,14 @@ class Workspace:
         near = difflib.get_close_matches(key, listing, n=3)
         raise ToolError(f"There is no file {key}." + (f" Did you mean {' or '.join(near)}?" if near else ""))
 
+    async def under(self, path: str) -> list[Entry]:
+        """One file, or all below a folder."""
+        key, listing = clean(path), await self.listing()
+        found = [entry for entry in listing.values() if not key or f"{entry.path}/".startswith(f"{key}/")]
+        if key and not found:
+            raise ToolError(f"There is no file or folder {key}.")
+        return found
+
     async def file(self, path: str) -> File:
         """The file's own bytes, to post."""
         entry = await self.find(path)
@@ -122,6 +130,11 @@ class Workspace:
         """Of several with one name, the latest."""
         named = (e._replace(path=_file_name(e.path)) for e in await workspace.attached(db, self.topic_id))
         return {entry.path: entry for entry in named}
+
+
+def lines_of(text: str) -> list[str]:
+    """Parted as grep and sed would, so that line numbers agree with the shell's."""
+    return text.removesuffix("\n").split("\n")
 
 
 def plain_text(data: bytes) -> str | None:
