@@ -47,6 +47,38 @@ def chat(context: typer.Context, file: ConfigFile = None) -> None:
     _start(file or context.obj, in_terminal=True)
 
 
+def _address(meaning: str) -> Any:
+    return typer.Option(metavar="URL", help=meaning, rich_help_panel="Only for a proxy or an emulator")
+
+
+@app.command()
+def init(
+    context: typer.Context,
+    file: ConfigFile = None,
+    discord_api_url: Annotated[str | None, _address("Discord's API, ending in /api/v10.")] = None,
+    discord_gateway_url: Annotated[str | None, _address("Discord's gateway.")] = None,
+    telegram_api_url: Annotated[str | None, _address("A Bot API server, without /bot.")] = None,
+    base_url: Annotated[str | None, _address("The model provider's API.")] = None,
+) -> None:
+    """Write a config by answering a few questions. Each answer is checked as you give it."""
+    from adapters.cli import interview
+
+    addresses = {
+        ("discord", "api_url"): discord_api_url,
+        ("discord", "gateway_url"): discord_gateway_url,
+        ("telegram", "api_url"): telegram_api_url,
+    }
+    _check(lambda: interview.conduct(file or context.obj, addresses, base_url))
+
+
+@app.command()
+def doctor(context: typer.Context, file: ConfigFile = None) -> None:
+    """Check the config, tokens, permissions, models and database, and say how to fix each problem."""
+    from adapters.cli.doctor import examine
+
+    _check(lambda: examine(file or context.obj))
+
+
 @app.command("import")
 def import_(
     context: typer.Context,
@@ -70,6 +102,17 @@ def export(
     """Write a channel's current story to a file."""
     chosen = format or next((each for each in Format if output and output.suffix == f".{each}"), Format.MD)
     _once(file or context.obj, lambda settings: files.export_file(settings, chosen, style, channel, output))
+
+
+def _check(passes: Callable[[], bool]) -> None:
+    from adapters.cli.report import without_log
+
+    try:
+        with without_log():
+            raise typer.Exit(0 if passes() else 1)
+    except SetupError as error:
+        typer.echo(error, err=True)
+        raise typer.Exit(1) from None
 
 
 def _once(file: Path | None, work: Callable[[config.Config], Coroutine[Any, Any, None]]) -> None:
