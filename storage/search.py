@@ -54,8 +54,16 @@ def add(db: Db, topic_id: int, message_ids: Collection[int], new: Sequence[tuple
     db.write(_TALLY, [{"topic_id": topic_id, "term": code, "passages": n} for code, n in tally.items()])
 
 
-def remove(db: Db, message_id: int) -> None:
-    """Index entries without their passage match nothing."""
+async def texts_of(db: Db, message_id: int) -> list[str]:
+    query = select(passages.c.text).where(passages.c.message_id == message_id).order_by(passages.c.id)
+    return [text for (text,) in await db.rows(query)]
+
+
+def remove(db: Db, topic_id: int, message_id: int, old: Sequence[set[str]]) -> None:
+    """`old` holds the terms of each of its passages. Index entries without their passage match nothing."""
+    if old:
+        tally = Counter([_ALL] * len(old) + [code for terms in old for code in _codes(topic_id, terms)])
+        db.write(_TALLY, [{"topic_id": topic_id, "term": code, "passages": -n} for code, n in tally.items()])
     db.write(passages.delete().where(passages.c.message_id == message_id))
     db.write(_MARK, {"key": message_id, "indexed": False})
 
@@ -75,7 +83,7 @@ async def counts(db: Db, topic_id: int, terms: Iterable[str]) -> tuple[int, dict
     """How many passages the topic has, and how many hold each term that any holds."""
     codes = _codes(topic_id, terms)
     rows = await db.rows(_COUNTS, topic=topic_id, terms=[_ALL, *codes])
-    found = {row.term: row.passages for row in rows}
+    found = {row.term: row.passages for row in rows if row.passages > 0}
     return found.pop(_ALL, 0), {codes[code]: count for code, count in found.items()}
 
 

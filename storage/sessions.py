@@ -129,3 +129,7 @@ def remove_pin(db: Db, pin_id: int) -> None:
 
 def unpin_message(db: Db, message_id: int) -> None:
     db.write(pins.delete().where(pins.c.message_id == message_id))
+
+
+def repin_message(db: Db, message_id: int, text: str) -> None:
+    db.write(pins.update().where(pins.c.message_id == message_id).values(text=text))

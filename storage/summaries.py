@@ -3,7 +3,7 @@
 from collections.abc import Collection, Sequence
 from typing import Any
 
-from sqlalchemy import bindparam, func, or_, select
+from sqlalchemy import bindparam, select
 
 from storage.database import Db
 from storage.records import Message, Summary
@@ -23,14 +23,17 @@ _below = select(messages.c.run_id.label("id")).where(messages.c.id == bindparam(
 _runs_below = _below.cte("below", recursive=True, nesting=True)
 _runs_below = _runs_below.union_all(select(runs.c.id).join(_runs_below, runs.c.parent_id == _runs_below.c.id))
 _end_run = select(messages.c.run_id).where(messages.c.id == summaries.c.end_id).scalar_subquery()
-_SPOIL_LATER = (
+_LATER = (
+    (summaries.c.topic_id == bindparam("topic"))
+    & (summaries.c.last >= bindparam("position"))
+    & _end_run.in_(select(_runs_below.c.id))
+)
+_SPOIL = (
     summaries.update()
-    .where(summaries.c.topic_id == bindparam("topic"), summaries.c.last >= bindparam("position"))
-    .where(_end_run.in_(select(_runs_below.c.id)))
+    .where(_LATER, summaries.c.first <= bindparam("position"), summaries.c.state != "edited")
     .values(state="stale", text="")
 )
-_COVERS = summaries.c.first <= bindparam("position")
-_SPOIL = _SPOIL_LATER.where(_COVERS)
+_IN_VIEW = select(*_SUMMARY).where(_LATER, summaries.c.state.in_(["written", "edited"]))
 
 
 async def applying(db: Db, topic_id: int, before: int) -> tuple[Summary | None, Summary | None]:
@@ -74,8 +77,15 @@ def move_ends(db: Db, topic_id: int, old_ids: Collection[int], new_id: int) -> N
     db.write(ending.where(summaries.c.anchor_id.in_(old_ids)).values(anchor_id=new_id))
 
 
-def spoil(db: Db, message: Message, words: Collection[str] = ()) -> None:
-    """Blank the summaries that cover a message, and later ones on its paths that repeat any of `words`."""
-    where = {"topic": message.topic_id, "message": message.id, "position": message.position}
-    repeats = [func.lower(summaries.c.text).contains(word, autoescape=True) for word in words]
-    db.write(_SPOIL_LATER.where(or_(_COVERS, *repeats)) if words else _SPOIL, where)
+def spoil(db: Db, message: Message) -> None:
+    """Blank the summaries that cover a message. What a person wrote stays."""
+    db.write(_SPOIL, _around(message))
+
+
+async def written_after(db: Db, message: Message) -> list[Summary]:
+    """Those whose writer, model or person, may have had this message in view."""
+    return [Summary(*row) for row in await db.rows(_IN_VIEW, **_around(message))]
+
+
+def _around(message: Message) -> dict[str, int]:
+    return {"topic": message.topic_id, "message": message.id, "position": message.position}

@@ -105,7 +105,7 @@ def _is_theirs_or_ours(scene: Scene, message: Message) -> bool:
 
 
 def _wording(scene: Scene, call: Call, message: Message) -> str:
-    text = in_character(call.text, scene.policy.ooc) if message.role == "user" else call.text
+    text = in_character(scene, call.text) if message.role == "user" else call.text
     if not text:
         raise Refusal("That is all out of character, so nothing would be left. /delete removes a message.")
     return text

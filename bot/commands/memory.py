@@ -9,7 +9,7 @@ from bot.delivery.excerpts import excerpt
 from bot.delivery.markup import escape
 from bot.delivery.platform import Answer
 from bot.errors import Refusal
-from bot.session import compaction, replies, rights
+from bot.session import compaction, history, replies, rights
 from bot.session.prompting import budget_of, read_window
 from bot.session.rules import Action
 from bot.session.scene import Scene
@@ -21,7 +21,6 @@ from storage.records import Pin
 family = Family("Context")
 
 _LONGEST_FOCUS = 1000
-_LONGEST_PIN = 1000
 _MOST_PINS = 50
 _FOUND = 6
 _INDEXED_AT_ONCE = 300
@@ -113,9 +112,11 @@ async def pin(scene: Scene, call: Call) -> Answer | None:
         sessions.remove_pin(scene.db, pins[index].id)
         return Answer("The pin is removed.")
     source = None if call.text else await target_of(scene, call)
-    text = " ".join((f"{source.author_name or 'Narrator'}: {source.text}" if source else call.text).split())
-    if len(text) > _LONGEST_PIN:
-        raise Refusal(f"A pin holds at most {_LONGEST_PIN:,} characters. Send /pin and the fact in brief.")
+    text = history.as_pin(source) if source else " ".join(call.text.split())
+    if len(text) > history.LONGEST_PIN:
+        raise Refusal(
+            f"A pin holds at most {history.LONGEST_PIN:,} characters. Send /pin and the fact in brief."
+        )
     if (
         len(pins) >= _MOST_PINS
         or sum(tokens.count(each.text) for each in pins) + tokens.count(text) > budget_of(scene).pins
@@ -135,7 +136,7 @@ async def find(scene: Scene, call: Call) -> Answer | None:
         raise Refusal("Send /find and a name or word to look for. The commonest words are not searched.")
     unfinished = await indexing.index_some(scene.tree, _INDEXED_AT_ONCE)
     if unfinished:
-        compaction.index_later(scene)
+        compaction.index_later(scene, scene.place, scene.session.topic_id)
     lines = []
     ids = await search.holding_all(scene.db, scene.tree.topic_id, wanted, _FOUND + 1)
     for passage, name in await search.read(scene.db, ids[:_FOUND]):

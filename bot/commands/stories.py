@@ -131,7 +131,7 @@ async def fork(scene: Scene, call: Call) -> Answer | None:
     with contextlib.suppress(*forks.PLATFORM_FAULTS):
         thread = await scene.board.platform.open_thread(scene.place, title)
     home = thread or scene.place
-    copy = await forks.copy_session(scene, scene.session, through, home.channel, scene.person.id)
+    copy = await forks.copy_session(scene, scene.session, through, home, scene.person.id)
     sessions.add(scene.db, copy._replace(title=title))
     if thread is None:
         number = len(await sessions.of_channel(scene.db, home.channel))

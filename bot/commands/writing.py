@@ -34,7 +34,7 @@ async def add(scene: Scene, call: Call) -> Answer | None:
     await rights.require(scene, Action.ADD_PROSE)
     if not call.text:
         return ask_for_text(scene, call, "Add to the story", "")
-    if not (text := in_character(call.text, scene.policy.ooc)):
+    if not (text := in_character(scene, call.text)):
         raise Refusal("That is all out of character, so there is nothing to add.")
     await forks.begin_story(scene)
     await _append(scene, text, "prose")
@@ -45,7 +45,7 @@ async def add(scene: Scene, call: Call) -> Answer | None:
 @family.command("chapter", "Begin a chapter.", Option("title", "Its title. Without one it is numbered."))
 async def chapter(scene: Scene, call: Call) -> Answer | None:
     await rights.require(scene, Action.BEGIN_CHAPTER)
-    title = " ".join(in_character(call.text, scene.policy.ooc).split())
+    title = " ".join(in_character(scene, call.text).split())
     if len(title) > _LONGEST_TITLE:
         raise Refusal(f"A chapter's title holds at most {_LONGEST_TITLE} characters. /add takes its text.")
     await forks.begin_story(scene)

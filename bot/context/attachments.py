@@ -39,8 +39,8 @@ async def receive(
         )
         if document.image:
             attachment["image"] = document.image
-        elif changes := await _changes(db, attachment, document.text, recent):
-            attachment["shown"] = changes
+        else:
+            await _add_changes(db, attachment, document.text, recent)
         read.append((attachment, document))
     # Only now, so that no download runs while the write lock is held.
     for attachment, document in read:
@@ -59,14 +59,15 @@ async def _download(upload: Upload) -> Document:
     return await read_document(upload.name, data)
 
 
-async def _changes(db: Db, new: Attachment, text: str, recent: Sequence[Message]) -> str:
+async def _add_changes(db: Db, new: Attachment, text: str, recent: Sequence[Message]) -> None:
     """A diff against the version that the model has just seen, where that is much shorter."""
     versions = [old for message in recent for old in message.attachments or () if old["name"] == new["name"]]
     if not versions or any(old["digest"] == new["digest"] for old in versions):
-        return ""
+        return
     before, after = (await messages.file_text(db, versions[-1]["digest"])).splitlines(), text.splitlines()
     if max(len(before), len(after)) > _LONGEST_DIFF_LINES:
-        return ""
+        return
     lines = await asyncio.to_thread(lambda: [*difflib.unified_diff(before, after, lineterm="", n=1)][2:])
     changes = "\n".join(["Changes since the version above:", *(lines or ["None to its text."])])
-    return changes if len(changes) < len(new["shown"]) // 2 else ""
+    if len(changes) < len(new["shown"]) // 2:
+        new["base"], new["changes"] = versions[-1]["digest"], changes

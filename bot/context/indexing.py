@@ -10,7 +10,6 @@ from storage.records import Message, Passage
 from storage.tree import Tree
 
 _INLINE_CHARACTERS = 20_000
-_TELLING_CHARACTERS = 4000
 
 
 async def index(tree: Tree, batch: Sequence[Message]) -> None:
@@ -36,7 +35,11 @@ async def index_some(tree: Tree, limit: int) -> bool:
     return len(batch) == limit
 
 
-async def unique_words(tree: Tree, text: str) -> list[str]:
-    """Terms that hardly occur outside this indexed text, and so would betray it in a summary."""
-    _, counts = await search.counts(tree.db, tree.topic_id, terms(text[:_TELLING_CHARACTERS]))
-    return sorted((term for term, count in counts.items() if count == 1 and len(term) > 3), key=len)[-12:]
+async def unindex(tree: Tree, message_id: int) -> None:
+    texts = await search.texts_of(tree.db, message_id)
+
+    def cut() -> list[set[str]]:
+        return [terms(text) for text in texts]
+
+    large = sum(map(len, texts)) > _INLINE_CHARACTERS
+    search.remove(tree.db, tree.topic_id, message_id, await asyncio.to_thread(cut) if large else cut())

@@ -1,6 +1,7 @@
 """The prompt is a pure function of the path, ordered from what changes least to what changes most."""
 
 import re
+from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
@@ -14,9 +15,12 @@ from storage.records import Message, Summary
 
 _GO_ON = "[Carry on from here.]"
 _KINDS = {"prose": "(adds to the story) ", "chapter": "(begins a chapter) "}
-# A later line that could pass for another speaker's, or for one of ours.
+QUOTE_TOKENS = 30
+_FENCED = r"(?P<code>^(?P<fence>```+)[^`\n]*\n(?:(?!```).*\n)*+(?P=fence)[ \t]*$)"
+_LABEL = r"[^\n:：={};]{1,56}(?<!\d(?=:\d))[:：](?!//)"
+# A later line that could pass for another speaker's, or for one of ours. Code in a fence is plainly quoted.
 _IMITATION = re.compile(
-    r"(?<=[\n\r\v\f\x85\u2028\u2029])(?=[^\w\n]{0,8}[\[［<#]|[^\n:：]{1,48}[:：](?!//|\d))"
+    rf"{_FENCED}|(?<=[\n\r\v\f\x85\u2028\u2029])(?=[^\w\n]{{0,8}}[\[［<]|{_LABEL})", re.MULTILINE
 )
 
 
@@ -26,7 +30,12 @@ def speaker(name: str) -> str:
 
 
 def spoken(name: str, text: str) -> str:
-    return f"{name}: {_IMITATION.sub(lambda _: f'{name}: ', text)}"
+    return f"{name}: " + _IMITATION.sub(lambda found: found["code"] or f"{name}: ", text)
+
+
+def quoted(message: Message, size: int) -> str:
+    words = " ".join(message.text[: size * 8].split())
+    return f"{message.author_name or 'you'}, “{tokens.opening(words, size)}”"
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -50,7 +59,18 @@ class Window:
         return self.most_each or self.budget.one_message
 
     def cost(self, message: Message) -> int:
-        return min(message.tokens, self.cut_at) + self._lore_tokens.get(message.id, 0)
+        own = message.tokens - self._saved_by_diffs.get(message.id, 0)
+        return min(own, self.cut_at) + self._lore_tokens.get(message.id, 0)
+
+    @cached_property
+    def _saved_by_diffs(self) -> dict[int, int]:
+        saved, seen = Counter[int](), set[str]()
+        for message in self.messages:
+            for file in message.attachments or ():
+                if file.get("base") in seen:
+                    saved[message.id] += tokens.count(file["shown"]) - tokens.count(file["changes"])
+                seen.add(file["digest"])
+        return saved
 
     @cached_property
     def lore(self) -> dict[int, str]:
@@ -143,12 +163,16 @@ class Window:
             return f"{name}: {text}" if name and text and not alone else text
         if message.kind == "roll":
             return f"[Dice, rolled by {name}] {name}: {text}"
+        if message.quotes and (
+            earlier := next((m for m in self.messages if m.position == message.quotes), None)
+        ):
+            text = f"(replying to {quoted(earlier, QUOTE_TOKENS - 8)}) {text}"
         return spoken(name, _KINDS.get(message.kind, "") + text)
 
     def _turn(self, message: Message, seen: set[str]) -> Turn:
         text, images = self._words(message), []
         for file in message.attachments or ():
-            name, shown = file["name"], file["shown"]
+            name, shown = file["name"], file["changes"] if file.get("base") in seen else file["shown"]
             if file["digest"] in seen:
                 text += f"\n[Attached again, unchanged: {name}]"
             elif "image" in file and file["digest"] in self.images:

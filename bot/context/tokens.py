@@ -35,3 +35,9 @@ def clip(text: str, tokens: int) -> str:
     head = data[: room * 2 // 3].decode(errors="ignore")
     tail = data[len(data) - room // 3 :].decode(errors="ignore")
     return f"{head}\n[… {len(text) - len(head) - len(tail):,} characters left out …]\n{tail}"
+
+
+def opening(line: str, size: int) -> str:
+    if count(line) <= size:
+        return line
+    return line[: max(1, len(line) * size // count(line) - 3)].rstrip() + "…"

@@ -1,11 +1,12 @@
 """Takes and branches: make them, move between them, and drop them."""
 
+from bot.context import indexing
 from bot.errors import Refusal
 from bot.session import replies, rights, screen
 from bot.session.changes import outdate_summaries
 from bot.session.rules import Action
 from bot.session.scene import Scene
-from storage import messages, posts, search, summaries
+from storage import messages, posts, summaries
 from storage.records import TURN, Deletion, Message, Run
 
 MAX_REPLIES_A_TURN = 20
@@ -69,7 +70,7 @@ async def continue_reply(scene: Scene, message: Message) -> None:
     rights.spend_request(scene)
     window = await replies.window_for(scene, message.position if message.text else message.turn_start)
     message = messages.change(scene.db, message, status="streaming", note="")
-    search.remove(scene.db, message.id)  # It is indexed afresh once it is whole.
+    await indexing.unindex(scene.tree, message.id)  # It is indexed afresh once it is whole.
     replies.start(scene, message, window, "continue", message.text and _CONTINUE)
     await screen.draw(scene, message)
 

@@ -1,14 +1,17 @@
 """What must follow whenever a stored message comes to say something else."""
 
-from bot.context import indexing
+from bot.context import indexing, striking
+from bot.context.terms import terms
 from bot.session.prompting import summaries_before
 from bot.session.scene import Scene
-from storage import search, summaries
+from storage import messages, summaries
 from storage.records import Message
 
+_FILE_CHARACTERS = 20_000
 
-def outdate_summaries(scene: Scene, message: Message, words: list[str] | None = None) -> None:
-    summaries.spoil(scene.db, message, words or ())
+
+def outdate_summaries(scene: Scene, message: Message) -> None:
+    summaries.spoil(scene.db, message)
     work = scene.room.summarising
     if work and work.root.topic_id == message.topic_id and message.position <= work.root.last:
         scene.room.rewrites += 1
@@ -19,14 +22,20 @@ async def stand_in(scene: Scene) -> None:
     await summaries_before(scene, (await scene.tree.tip()).position + 1)
 
 
-async def text_changed(scene: Scene, before: Message, after: Message) -> None:
+async def text_changed(scene: Scene, after: Message) -> None:
     """The old text leaves summaries and search at once, and the new text can be found."""
     tree = scene.tree_of(after.topic_id)
+    gone = await striking.telling_terms(tree, after.id)
+    outdate_summaries(scene, after)
+    if gone and not after.deleted_at:
+        files = [await messages.file_text(scene.db, file["digest"]) for file in after.attachments or ()]
+        gone -= terms(after.text).union(*(terms(text[:_FILE_CHARACTERS]) for text in files))
     # A later summary was written with this text in view, and may have repeated it.
-    remaining = "" if after.deleted_at else after.text.casefold()
-    gone = [] if before.deleted_at else await indexing.unique_words(tree, before.text)
-    outdate_summaries(scene, after, [word for word in gone if word not in remaining])
+    for summary in await summaries.written_after(scene.db, after) if gone else ():
+        theirs_to_keep = summary.state == "edited" and not after.deleted_at
+        if not theirs_to_keep and (text := striking.strike(summary.text, gone)) != summary.text:
+            summaries.change(scene.db, summary, text=text)
     await stand_in(scene)
-    search.remove(scene.db, after.id)
+    await indexing.unindex(tree, after.id)
     if not after.deleted_at:
         await indexing.index(tree, [after])

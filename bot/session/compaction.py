@@ -10,7 +10,7 @@ from bot.commands.buttons import button
 from bot.context import indexing, summaries, tokens
 from bot.context.layout import Window
 from bot.errors import Refusal
-from bot.events import Person
+from bot.events import Person, Place
 from bot.models.interface import ModelError
 from bot.session import summariser
 from bot.session.core import Core
@@ -124,9 +124,9 @@ async def compact(scene: Scene, focus: str, then: Callable[[Scene], None]) -> No
     work = _begin(scene, root, run, asked=True)
 
 
-def index_later(scene: Scene) -> None:
-    topic_id = scene.session.topic_id
-    scene.after(lambda: scene.room.spawn(_index(scene.core, scene.room, topic_id)))
+def index_later(scene: Scene, place: Place, topic_id: int) -> None:
+    room = scene.core.room(place)
+    scene.after(lambda: room.spawn(_index(scene.core, room, topic_id)))
 
 
 def _improve_later(scene: Scene, root: Summary, *, replacing: bool = False) -> None:

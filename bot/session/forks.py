@@ -7,8 +7,8 @@ from bot.context import indexing, summaries, tokens
 from bot.context.layout import speaker
 from bot.delivery.job import digest
 from bot.delivery.platform import FloodWaitError, RejectedError, UnreachableError
-from bot.events import Opening, Posted
-from bot.session import casting, rights
+from bot.events import Opening, Place, Posted
+from bot.session import casting, compaction, rights
 from bot.session.asides import in_character
 from bot.session.prompting import latest
 from bot.session.rules import Mode, Role
@@ -24,15 +24,16 @@ _INDEXED_AT_ONCE = 300
 
 
 async def copy_session(
-    scene: Scene, source: Session, through: Message, channel_id: str, host: str | None
+    scene: Scene, source: Session, through: Message, home: Place, host: str | None
 ) -> Session:
     """A new session, not yet stored, that holds the path up to `through` and nothing else."""
-    fresh = scene.create_session(channel_id, host)
+    fresh = scene.create_session(home.channel, host)
     original, copy = scene.tree_of(through.topic_id), scene.tree_of(fresh.topic_id)
     # A fork's host may read its secrets, so a member's fork has none, nor reasoning that may quote them.
     trusted = rights.role(scene) >= Role.HOST
     await copy_path(original, through.position, copy, reasoning=trusted)
-    await indexing.index_some(copy, _INDEXED_AT_ONCE)
+    if await indexing.index_some(copy, _INDEXED_AT_ONCE):
+        compaction.index_later(scene, home, copy.topic_id)
     live, _ = await stored_summaries.applying(scene.db, through.topic_id, through.position + 1)
     if live and live.text and (covered := await copy.last(1, upto=live.last)):
         summaries.carry_over(copy, live, covered[0])
@@ -40,7 +41,7 @@ async def copy_session(
         sessions.add_pin(scene.db, pin._replace(id=new_id(), session_id=fresh.id))
     for persona in await library.personas_of(scene.db, source.id):
         library.set_persona(scene.db, persona._replace(session_id=fresh.id))
-    await casting.inherit(scene, source.channel_id, channel_id, secrets=trusted)
+    await casting.inherit(scene, source.channel_id, home.channel, secrets=trusted)
     fresh = fresh._replace(note=source.note * trusted, has_personas=source.has_personas)
     mode = "chat" if source.mode == "auto" else source.mode
     system = source.system if trusted or scene.policy.system_visible else None
@@ -80,14 +81,14 @@ async def open_channel(scene: Scene, posted: Posted | None = None) -> None:
     message = await messages.get(scene.db, found[2]) if found and found[2] else None
     source = await sessions.of_topic(scene.db, message.topic_id) if message else None
     if message and source and (await scene.tree_of(message.topic_id).standing(message)).run.on_path:
-        scene.enter(await copy_session(scene, source, message, scene.place.channel, None), new=True)
+        scene.enter(await copy_session(scene, source, message, scene.place, None), new=True)
         return
     scene.ensure_session()
     await _add_opening(scene, opening, known=found is not None)
 
 
 async def _add_opening(scene: Scene, opening: Opening, *, known: bool) -> None:
-    text, name = in_character(opening.text, scene.policy.ooc), speaker(opening.author.name)
+    text, name = in_character(scene, opening.text), speaker(opening.author.name)
     if not text.strip() or await latest(scene.tree):
         return
     size = tokens.of_message(name, text)

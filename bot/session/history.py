@@ -14,6 +14,12 @@ from bot.session.scene import Scene
 from storage import contests, messages, posts, sessions
 from storage.records import TURN, Deletion, Message
 
+LONGEST_PIN = 1000
+
+
+def as_pin(message: Message) -> str:
+    return " ".join(f"{message.author_name or 'Narrator'}: {message.text}".split())
+
 
 def require_wording(message: Message) -> None:
     if message.kind == "roll":
@@ -25,8 +31,9 @@ async def rewrite(scene: Scene, message: Message, text: str) -> Message:
     messages.keep_revision(scene.db, message, scene.person.id)
     size = tokens.of_message(message.author_name, text, message.attachments)
     changed = messages.change(scene.db, message, text=text, tokens=size, status="done", note="")
-    await text_changed(scene, message, changed)
+    await text_changed(scene, changed)
     _retitle(scene, message, text)
+    sessions.repin_message(scene.db, message.id, as_pin(changed)[:LONGEST_PIN])
     await screen.draw(scene, changed)
     return changed
 
@@ -139,7 +146,7 @@ async def _rests_on(scene: Scene, reply: Message, message: Message) -> bool:
 
 async def _bury(scene: Scene, message: Message) -> None:
     deleted = messages.change(scene.db, message, deleted_at=time.time())
-    await text_changed(scene, message, deleted)
+    await text_changed(scene, deleted)
     sessions.unpin_message(scene.db, message.id)
     _retitle(scene, message, "")
     await screen.erase(scene, [message])
@@ -167,7 +174,7 @@ async def restore(scene: Scene, deletion: Deletion) -> bool:
         return False
     if message:
         restored = messages.change(scene.db, message, deleted_at=None)
-        await text_changed(scene, message, restored)
+        await text_changed(scene, restored)
         _retitle(scene, message._replace(text=""), message.text)
     if run:
         tree.change(run.id, deleted_at=None)

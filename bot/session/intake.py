@@ -2,7 +2,6 @@
 
 import time
 
-from bot.cast.troupe import Character
 from bot.context import attachments, indexing, layout, tokens
 from bot.context.layout import Window
 from bot.delivery.excerpts import plain_excerpt
@@ -12,7 +11,7 @@ from bot.events import Person, Posted
 from bot.session import casting, forks, modes, replies, rights, turns
 from bot.session.asides import in_character
 from bot.session.changes import text_changed
-from bot.session.prompting import empty_window, enriched, read_window
+from bot.session.prompting import empty_window, enriched, latest, read_window
 from bot.session.rules import Action, Mode
 from bot.session.scene import Scene
 from storage import messages, posts
@@ -50,8 +49,10 @@ async def receive(scene: Scene, posted: Posted) -> None:
     addressed = posted.addressed or (earlier is not None and bool(scene.session.reply_due))
     if not await _counts(scene, posted, addressed=addressed or earlier is not None):
         return
-    text = in_character(storable(posted.text), scene.policy.ooc)
+    text = in_character(scene, storable(posted.text))
     if not text.strip() and not posted.uploads:
+        if posted.addressed and not posted.text.strip() and not posted.missed:
+            await _answer_bare_mention(scene, posted)
         return
     if len(text) + len(earlier.text if earlier else "") > MAX_MESSAGE_CHARACTERS:
         raise Refusal(f"That message was not stored: the limit is {MAX_MESSAGE_CHARACTERS:,} characters.")
@@ -67,7 +68,11 @@ async def receive(scene: Scene, posted: Posted) -> None:
     # Everything is read before anything is written, so that the model need not wait for the disk.
     window = await (read_window(scene) if not first and (at_once or posted.uploads) else empty_window(scene))
     message = await _compose(scene, posted, text, window)
-    speaker = await _addressee(scene, posted, window, message) if at_once else None
+    replied_to = await _replied_to(scene, posted, window)
+    if replied_to and replied_to not in window.messages[-1:]:
+        message = message._replace(quotes=replied_to.position, tokens=message.tokens + layout.QUOTE_TOKENS)
+    meant = replied_to.character_id if replied_to else None
+    speaker = casting.first_to_answer(window.troupe, [*window.messages, message], meant) if at_once else None
     offering = first and due is not None and modes.may_offer_work(scene)
     if earlier:
         message = await _join(scene, earlier, message)
@@ -95,7 +100,7 @@ async def receive(scene: Scene, posted: Posted) -> None:
 
 async def would_keep(scene: Scene, posted: Posted) -> bool:
     """Whether the post would be stored, if there were more to its text."""
-    in_story = in_character(f"{posted.text}\n…", scene.policy.ooc)
+    in_story = in_character(scene, f"{posted.text}\n…")
     return bool(in_story) and await _counts(scene, posted, addressed=posted.addressed)
 
 
@@ -146,13 +151,24 @@ async def _compose(scene: Scene, posted: Posted, text: str, window: Window) -> M
     return spoken_by(posted.author, text, files, "" if posted.proxied else await casting.name_in_story(scene))
 
 
-async def _addressee(scene: Scene, posted: Posted, window: Window, message: Message) -> Character | None:
-    replied_to = None
-    if posted.reply_to and len(window.troupe.characters) > 1:
-        found = await posts.find(scene.db, scene.place.space, posted.reply_to)
-        replied_to = await messages.get(scene.db, found[2]) if found and found[2] else None
-    key = replied_to.character_id if replied_to else None
-    return casting.first_to_answer(window.troupe, [*window.messages, message], key)
+async def _replied_to(scene: Scene, posted: Posted, window: Window) -> Message | None:
+    """The message of the path that the post quotes."""
+    found = await posts.find(scene.db, scene.place.space, posted.reply_to) if posted.reply_to else None
+    if not found or not found[2]:
+        return None
+    if recent := next((message for message in reversed(window.messages) if message.id == found[2]), None):
+        return recent
+    old = await messages.get(scene.db, found[2])
+    return old if old and old in await scene.tree.first(1, old.position - 1, old.position) else None
+
+
+async def _answer_bare_mention(scene: Scene, posted: Posted) -> None:
+    last = await latest(scene.tree) if scene.current else None
+    if last and last.role == "user" and (due := _admitted(scene, posted, time.time(), continued=False)):
+        scene.session = scene.session._replace(reply_due=due)
+        replies.await_due_reply(scene)
+    elif scene.room.first_in(30, "bare mention"):
+        scene.notify(note="Write your words in the same post, or send /help.", quote=posted.post)
 
 
 async def _join(scene: Scene, earlier: Message, piece: Message) -> Message:
@@ -161,7 +177,7 @@ async def _join(scene: Scene, earlier: Message, piece: Message) -> Message:
     files = [*(earlier.attachments or ()), *(piece.attachments or ())] or None
     size = tokens.of_message(earlier.author_name, text, files)
     joined = messages.change(scene.db, earlier, text=text, attachments=files, tokens=size)
-    await text_changed(scene, earlier, joined)
+    await text_changed(scene, joined)
     return joined
 
 

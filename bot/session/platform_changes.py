@@ -20,7 +20,7 @@ async def edited(scene: Scene, post: Post, message: Message, text: str) -> None:
         return
     scene.person = Person(message.author_id, message.author_name)
     posts.change(scene.db, post, digest=digest(text))
-    whole, sizes = await _with_piece(scene, message, post, in_character(storable(text), scene.policy.ooc))
+    whole, sizes = await _with_piece(scene, message, post, in_character(scene, storable(text)))
     if whole == message.text:
         return
     if not whole.strip() and not message.attachments:

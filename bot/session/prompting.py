@@ -4,7 +4,7 @@ import time
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
-from bot.context import recall, summaries, system, tokens
+from bot.context import layout, recall, summaries, system, tokens
 from bot.context.budget import Backend, Budget
 from bot.context.layout import Window
 from bot.models.interface import ContextOverflowError, Image, Reply, Usage
@@ -95,10 +95,16 @@ async def _with_recall(scene: Scene, window: Window, upto: int) -> Window:
     # Work mode has no tail: a provider may bind a reply's thinking to all that came before it.
     if scene.mode is Mode.WORK or not (window.summary or files or len(whole) < len(window.messages)):
         return window
-    asking = "\n".join(message.text for message in trailing_prompts(window.messages))
+    asked = trailing_prompts(window.messages)
+    asking = "\n".join(message.text for message in asked)
     excerpts = "".join(file["shown"] for file in files)
-    found = await recall.recall(scene.tree, asking, upto, whole, excerpts, window.budget.recall)
-    return replace(window, recalled=found)
+    quote, position = "", asked[-1].quotes if asked else None
+    if position and position < window.messages[0].position:
+        for earlier in await scene.tree.first(1, position - 1, position):
+            quote = f"[The last post replies to {layout.quoted(earlier, window.budget.recall // 3)}]"
+    size = window.budget.recall - tokens.count(quote)
+    found = await recall.recall(scene.tree, asking, upto, whole, excerpts, size)
+    return replace(window, recalled="\n".join(filter(None, [found, quote])))
 
 
 def steering(scene: Scene, window: Window, reply: Message) -> str:

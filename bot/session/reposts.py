@@ -19,7 +19,7 @@ async def take_over(scene: Scene, posted: Posted) -> bool:
     if found is None or message is None or message.author_id != posted.author.id:
         return False
     posts.forget(scene.db, found[0])
-    text = in_character(storable(posted.text), scene.policy.ooc)
+    text = in_character(scene, storable(posted.text))
     if not text.strip() and not message.attachments:
         await history.remove(scene, message)
         return True

@@ -4,6 +4,7 @@ import pytest
 from PIL import Image
 
 from tests.emulators.models import Script
+from tests.harness import until
 from tests.stage import HALL, Place
 from tests.storyteller import prose
 
@@ -118,3 +119,93 @@ async def test_a_picture_goes_to_a_model_until_it_turns_out_not_to_see(stage, mo
     assert stage.showing("I cannot see it.")
     assert "base64" not in str(model.requests[-1].body)
     assert "map.png" in model.last_prompt
+
+
+async def test_a_diff_lasts_only_while_the_version_before_it_is_in_the_prompt(stage, model):
+    draft = "\n".join(f"Line {n} of the draft." for n in range(100))
+    first = await stage.say("Mira", "One.", files={"draft.txt": draft.encode()})
+    await stage.say("Mira", "Two.", files={"draft.txt": draft.replace("Line 50 ", "Verse 50 ").encode()})
+    await stage.hub.deleted(HALL, [first])
+    await stage.say("Mira", "Well?")
+
+    assert "Line 7 of the draft." in model.last_prompt
+    assert "Line 50 " not in model.last_prompt
+
+
+async def test_a_fork_recalls_what_its_original_had_compacted(stage, model):
+    stage.platform.threads = True
+    await stage.say("Mira", "Orla buried the lanterns under the mill.")
+    await bury(stage)
+    await stage.command("Mira", "/fork")
+    await until(lambda: any(post.place != HALL for post in stage.platform.shown.values()))
+    stage.place = next(post.place for post in stage.platform.shown.values() if post.place != HALL)
+    await stage.say("Mira", "Where is the lantern?")
+
+    assert "under the mill" in recalled(model)
+
+
+@pytest.mark.parametrize("secret", ["Zed", "Кузьма", "麒麟"])
+async def test_a_later_summary_loses_what_it_repeated_of_a_deleted_message(stage, model, secret):
+    slip = await stage.say("Mira", f"{secret}!")
+    await bury(stage)
+    model.summarise = lambda call: Script(f"They rested. {secret} was named. Night fell.")
+    await bury(stage)
+    model.summarise = lambda call: Script("Nothing.")
+    await stage.hub.deleted(HALL, [slip])
+    await stage.say("Tobin", "Onward.")
+
+    assert "They rested. Night fell." in model.replies[-1].text
+    assert secret not in model.replies[-1].text
+
+
+async def test_a_summary_written_by_hand_outlasts_changes_to_what_it_covers(stage, model):
+    first, slip = await stage.say("Mira", "We sail."), await stage.say("Mira", "I am Zed.")
+    await bury(stage)
+    await stage.command("admin", "/summary edit They sail east. Zed came too.")
+    await stage.hub.edited(HALL, first, "We ride.")
+    await stage.hub.deleted(HALL, [slip])
+
+    assert (await stage.command("Mira", "/summary")).text.endswith("\nThey sail east.")
+
+
+async def test_a_reply_to_an_earlier_post_quotes_it_even_from_behind_the_summary(stage, model):
+    model.will_say("The bell tolls thrice.")
+    await stage.say("Mira", "I wait.")
+    bell = stage.posts[-1].id
+    await stage.say("Mira", "I sit.")
+    await stage.say("Tobin", "Why?", reply_to=bell)
+    assert "Tobin: (replying to you, “The bell tolls thrice.”) Why?" in model.last_prompt
+
+    await stage.say("Tobin", "And?", reply_to=stage.posts[-1].id)
+    assert "Tobin: And?" in model.last_prompt
+
+    await bury(stage)
+    await stage.say("Tobin", "Again?", reply_to=bell)
+    assert "replies to you, “The bell tolls thrice.”" in model.last_prompt
+
+
+async def test_a_pin_follows_its_messages_edit(stage, model):
+    post = await stage.say("Mira", "The key is brass.")
+    await stage.command("admin", "/pin", target=post)
+    await stage.hub.edited(HALL, post, "The key is iron.")
+
+    assert (await stage.command("Mira", "/pin")).text == "1. Mira: The key is iron."
+
+
+async def test_pasted_code_arrives_as_it_was_typed(stage, model):
+    code = "Fix this:\n```py\n# totals\ndef f(a: int):\n    [b] = a\n```\n((a+b)*c)"
+    await stage.command("admin", "/mode work")
+    await stage.say("Mira", f"{code}\n// and this")
+    await stage.say("Mira", "// back soon")
+
+    assert [call.turns for call in model.requests] == [[("user", f"Mira: {code}\n// and this")]]
+
+
+async def test_a_bare_mention_answers_what_is_waiting_or_says_what_to_do(stage, model):
+    await stage.say("Mira", "")
+    assert stage.showing("Write your words in the same post")
+
+    await stage.command("admin", "/mod set listen all")
+    await stage.say("Mira", "I knock.", addressed=False)
+    await stage.say("Mira", "")
+    assert [call.turns for call in model.requests] == [[("user", "Mira: I knock.")]]

@@ -2,7 +2,7 @@
 
 import pytest
 
-from bot.session.asides import in_character
+from bot.session.asides import without_asides
 
 
 async def test_by_default_only_posts_to_the_bot_are_kept_and_answered(play):
@@ -118,7 +118,8 @@ async def test_a_channel_can_choose_its_own_marks(play):
         ("Call f((1, 2)) or `((x))`.", "Call f((1, 2)) or `((x))`."),
         ("```\n// a comment\n```", "```\n// a comment\n```"),
         ("她鞠躬((马上回来))。", "她鞠躬。"),
+        ("((a+b)*c) is the sum", "((a+b)*c) is the sum"),
     ],
 )
 def test_what_is_in_character(text, kept):
-    assert in_character(text, "((...)) //") == kept
+    assert without_asides(text, "((...)) //") == kept
