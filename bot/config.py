@@ -3,7 +3,15 @@
 import re
 from typing import Annotated, Self
 
-from pydantic import AfterValidator, BaseModel, ConfigDict, NonNegativeInt, PositiveInt, model_validator
+from pydantic import (
+    AfterValidator,
+    BaseModel,
+    ConfigDict,
+    Field,
+    NonNegativeInt,
+    PositiveInt,
+    model_validator,
+)
 
 from bot.models.settings import ModelSettings
 from bot.session.policy import Policy
@@ -25,6 +33,7 @@ ModelName = Annotated[
 PersonId = Annotated[
     str, _shaped(r"(discord|telegram):[0-9]+", 'an owner is written as "discord:123" or "telegram:456"')
 ]
+_Dollars = Annotated[float, Field(ge=0, allow_inf_nan=False)]
 
 
 class Table(BaseModel):
@@ -39,6 +48,14 @@ class Access(Table):
 class Limits(Table):
     enabled: bool = True
     requests_per_minute: PositiveInt = 10
+    person_daily_usd: _Dollars = 2
+    space_daily_usd: _Dollars = 10
+    total_daily_usd: _Dollars = 25
+    total_monthly_usd: _Dollars | None = None
+    # For models with no known price.
+    person_daily_tokens: NonNegativeInt = 1_000_000
+    space_daily_tokens: NonNegativeInt = 5_000_000
+    total_daily_tokens: NonNegativeInt = 12_500_000
 
 
 class Privacy(Table):
@@ -54,8 +71,8 @@ class CoreConfig(Table):
 
     @model_validator(mode="after")
     def _names_known_models(self) -> Self:
-        for setting in ("model", "classifier_model"):
-            name = getattr(self.defaults, setting)
-            if name and name not in (self.models or ["main"]):
-                raise ValueError(f"defaults.{setting} is {name!r}, but there is no [models.{name}] table")
+        for setting in ("model", "classifier_model", "allowed_models"):
+            for name in getattr(self.defaults, setting).split():
+                if name not in (self.models or ["main"]):
+                    raise ValueError(f"defaults.{setting} is {name!r}, but there is no [models.{name}] table")
         return self

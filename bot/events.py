@@ -7,6 +7,12 @@ from typing import TypeAlias
 PostId: TypeAlias = int
 """A platform's id for a post. Within a channel, later posts have larger ids."""
 
+UNPOSTED: PostId = 0
+"""Stands for the post of a message that the channel has not seen, such as one sent from the page.
+
+It can be refused, as its author keeps the draft, and once it is stored the bot shows it.
+"""
+
 
 @dataclass(frozen=True, slots=True)
 class Place:

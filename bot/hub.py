@@ -17,14 +17,14 @@ from bot.errors import Refusal
 from bot.events import Place, Posted, PostId, Request
 from bot.moderation import retention
 from bot.moderation.access import Owners
-from bot.moderation.limits import RequestLimit
+from bot.moderation.ledger import Ledger, first_day, today
 from bot.session import intake, platform_changes, reposts, screen, upkeep
 from bot.session.core import Core
 from bot.session.prompting import latest
 from bot.session.room import Room
 from bot.session.scene import Scene, writing
 from bot.tasks import logged
-from storage import library, messages, posts, sessions, spaces
+from storage import library, messages, posts, sessions, spaces, usage
 from storage.database import Database, UnavailableError
 from storage.records import Message, Post
 
@@ -52,8 +52,13 @@ class Hub:
         """Leaving without `wind_down` drops what is running, as a crash would."""
         async with database.transaction() as db:
             owners = Owners(config.access, await spaces.claimed_owners(db))
-        core = Core(config, database, backends, owners, RequestLimit(config.limits))
-        chores = {logged(upkeep.save_streams(core)), logged(upkeep.sweep_daily(core))}
+            ledger = Ledger(await usage.spent_since(db, first_day("month", today())))
+        core = Core(config, database, backends, owners, ledger)
+        chores = {
+            logged(upkeep.save_streams(core)),
+            logged(upkeep.sweep_daily(core)),
+            logged(upkeep.load_prices(core)),
+        }
         try:
             yield cls(core)
         finally:

@@ -65,6 +65,12 @@ async def earlier_texts(db: Db, message_id: int, limit: int) -> list[str]:
     return [text for (text,) in await db.rows(query.order_by(revisions.c.id.desc()).limit(limit))]
 
 
+async def text_replaced_after(db: Db, message_id: int, moment: int) -> str:
+    """What the message said until its first edit after the moment that an id marks."""
+    query = select(revisions.c.text).where(revisions.c.message_id == message_id, revisions.c.id > moment)
+    return await db.value(query.order_by(revisions.c.id).limit(1)) or ""
+
+
 def keep_file(db: Db, digest: str, text: str, data: bytes) -> None:
     """Store a file once, however often it is posted."""
     row = select(literal(digest), literal(text), literal(data)).where(

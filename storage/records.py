@@ -250,16 +250,42 @@ class UsageRow(NamedTuple):
     created_at: float
     person_name: str = ""
     cost: float | None = None
-    """In US dollars; None for a model with no known price."""
+    """In US dollars; None if the price was not known, or was not looked up because limits are off."""
     saved: float = 0
     """What the cache took off the cost."""
+
+
+class Spent(NamedTuple):
+    tokens: int = 0
+    unpriced_tokens: int = 0
+    """Those of models with no known price."""
+    cost: float = 0
+
+    def plus(self, other: "Spent", times: int = 1) -> "Spent":
+        tokens, unpriced, cost = other
+        return Spent(
+            self.tokens + tokens * times, self.unpriced_tokens + unpriced * times, self.cost + cost * times
+        )
+
+
+class UsageTotal(NamedTuple):
+    key: str
+    """The person, channel, model, action or day that it is for."""
+    name: str
+    calls: int
+    input_tokens: int
+    output_tokens: int
+    cache_read_tokens: int
+    cache_write_tokens: int
+    cost: float | None
+    saved: float
 
 
 class Standing(NamedTuple):
     """What a moderator, or a person for themselves, has decided about someone or somewhere in a space."""
 
     space_id: str
-    kind: Literal["moderator", "blocked", "opted_out", "paused", "limit"]
+    kind: Literal["moderator", "blocked", "opted_out", "paused", "limit", "log", "removed"]
     subject: str
     """A person, role or channel. For a limit, which one it is."""
     until: float | None = None

@@ -8,6 +8,7 @@ from storage.database import Db
 from storage.records import Standing
 from storage.schema import (
     allowed_spaces,
+    audit,
     channels,
     columns,
     in_use,
@@ -36,19 +37,24 @@ _STANDINGS = select(*columns(standings, Standing)).where(standings.c.space_id ==
 
 async def load(db: Db, space_id: str) -> tuple[bool, dict[str, dict[str, str]]]:
     """Whether the space is allowed, and its settings by channel."""
-    allowed = False
+    is_allowed = False
     found: dict[str, dict[str, str]] = {}
     for channel_id, name, value in await db.rows(_LOAD, key=space_id):
         if name:
             found.setdefault(channel_id, {})[name] = value
         else:
-            allowed = True
-    return allowed, found
+            is_allowed = True
+    return is_allowed, found
 
 
-def allow(db: Db, space_id: str) -> None:
+def allow(db: Db, space_id: str, *, allowed: bool = True) -> None:
     db.write(allowed_spaces.delete().where(allowed_spaces.c.id == space_id))
-    db.write(allowed_spaces.insert(), {"id": space_id})
+    if allowed:
+        db.write(allowed_spaces.insert(), {"id": space_id})
+
+
+async def allowed(db: Db) -> list[str]:
+    return [key for (key,) in await db.rows(select(allowed_spaces.c.id).order_by(allowed_spaces.c.id))]
 
 
 def set_setting(db: Db, space_id: str, channel_id: str, name: str, value: str | None) -> None:
@@ -110,6 +116,7 @@ async def channel_ids(db: Db, space_id: str) -> list[str]:
 async def move(db: Db, old: str, new: str) -> None:
     """Give all that belongs to one space id to another. The old post ids mean nothing there."""
     was_allowed, old_settings = await load(db, old)
+    old_standings = await standings_of(db, old)
     if was_allowed:
         allow(db, new)
     db.write(allowed_spaces.delete().where(allowed_spaces.c.id == old))
@@ -118,11 +125,15 @@ async def move(db: Db, old: str, new: str) -> None:
         for name, value in values.items():
             set_setting(db, new, channel_id.replace(old, new, 1), name, value)
     db.write(posts.delete().where(posts.c.space_id == old))
-    for table in (usage, library):
+    db.write(standings.delete().where(standings.c.space_id == old))
+    for standing in old_standings:
+        subject, detail = (text.replace(old, new) for text in (standing.subject, standing.detail))
+        set_standing(db, standing._replace(space_id=new, subject=subject, detail=detail))
+    for table in (usage, library, audit):
         db.write(table.update().where(table.c.space_id == old).values(space_id=new))
     for channel_id in await channel_ids(db, old):
         moved = channel_id.replace(old, new, 1)
-        for table in (sessions, usage, in_use):
+        for table in (sessions, usage, in_use, audit):
             db.write(table.update().where(table.c.channel_id == channel_id).values(channel_id=moved))
         db.write(slots.update().where(slots.c.channel_id == channel_id).values(channel_id=moved, quote=None))
         # If someone has already written under the new id, that story stays among the channel's sessions.

@@ -70,7 +70,7 @@ class TelegramPlatform:
     async def post(self, place: Place, view: View, key: str) -> PostId:
         chat, topic = ids.address_of(place)
         where: dict[str, Any] = {"chat_id": chat, "message_thread_id": topic}
-        if view.quote is not None:
+        if view.quote:
             where["reply_parameters"] = {"message_id": view.quote, "allow_sending_without_reply": True}
             # A reply always notifies the quoted person; the nearest to no ping is a silent one.
             where["disable_notification"] = not place.private

@@ -65,7 +65,7 @@ def continue_in_private(scene: Scene, what: str) -> Answer:
     scene.after(lambda: scene.core.private_entries.update({scene.person.id: entry}))
     return Answer(
         f"To keep it from the players, open a private chat with me and send {what}. "
-        f"For {_PRIVATE_MINUTES} minutes, your /note, /lore and /context commands there apply to this chat."
+        f"For {_PRIVATE_MINUTES} minutes, such commands there apply to this chat."
     )
 
 

@@ -1,6 +1,5 @@
 """Every command, in the order of /help."""
 
-import itertools
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Final
 
@@ -12,11 +11,15 @@ from bot.commands import (
     gauge,
     lore,
     memory,
-    people,
+    owning,
     players,
+    policing,
     privacy,
     purging,
+    repairing,
+    settings,
     setup,
+    spending,
     stories,
     takes,
     web,
@@ -31,7 +34,7 @@ from bot.session import rights
 from bot.session.rules import Role
 from bot.session.scene import Scene
 
-_helping = Family("People")
+_helping = Family("People", open_to_all=True)
 
 
 async def _subjects(_scene: Scene, _typed: Sequence[str]) -> Sequence[str]:
@@ -44,6 +47,7 @@ async def _subjects(_scene: Scene, _typed: Sequence[str]) -> Sequence[str]:
 async def help_(scene: Scene, call: Call) -> Answer | None:
     moderator = rights.role(scene) >= Role.MODERATOR
     groups = {title: [c for c in each if moderator or not c.moderators_only] for title, each in by_family()}
+    groups = {title: each for title, each in groups.items() if each}
     if about := call.text.lower().removeprefix("/"):
         meant = [
             c
@@ -68,27 +72,12 @@ async def help_(scene: Scene, call: Call) -> Answer | None:
 
 
 _FAMILIES = [
-    *(
-        m.family
-        for m in (
-            takes,
-            branching,
-            editing,
-            stories,
-            memory,
-            gauge,
-            setup,
-            characters,
-            players,
-            lore,
-            writing,
-            files,
-            people,
-            purging,
-            privacy,
-            web,
-        )
-    ),
+    *(each.family for each in (takes, branching, editing, stories, memory, gauge, setup)),
+    *(each.family for each in (characters, players, lore, writing, files)),
+    *(each.family for each in (settings, policing, spending, repairing, purging)),
+    owning.for_moderators,
+    spending.for_everyone,
+    *(each.family for each in (privacy, web, owning)),
     _helping,
 ]
 
@@ -98,17 +87,16 @@ PRESSABLE: Final[Mapping[str, Command]] = {
     **{c.name: c for family in _FAMILIES for c in family.button_actions},
 }
 GROUPS: Final[Mapping[str, str]] = {
-    "mod": "Moderators' settings.",
+    "mod": "For moderators.",
     "character": "The library and the cast.",
     "lore": "The story bible.",
     "privacy": "Your own data.",
 }
-OPEN_TO_STRANGERS: Final = ("claim", "help")
 
 
 def by_family() -> Iterator[tuple[str, list[Command]]]:
-    for title, commands in itertools.groupby(COMMANDS.values(), lambda command: command.family):
-        yield title, list(commands)
+    for title in dict.fromkeys(command.family for command in COMMANDS.values()):
+        yield title, [command for command in COMMANDS.values() if command.family == title]
 
 
 def find(name: str, text: str) -> tuple[Command, str] | None:

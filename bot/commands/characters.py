@@ -13,6 +13,7 @@ from bot.delivery.markup import escape
 from bot.delivery.platform import Answer, File
 from bot.errors import Refusal
 from bot.formats import cards
+from bot.moderation import audit
 from bot.session import branches, casting, forks, library, replies, rights
 from bot.session.policy import MAX_PROMPT_CHARACTERS
 from bot.session.rules import Action
@@ -140,6 +141,7 @@ async def remove(scene: Scene, call: Call) -> Answer | None:
     for item_id in (character.id, *await library.own_books(scene, character)):
         stored.remove(scene.db, item_id)
     casting.library_changed(scene)
+    audit.record(scene, "deleted a character", character.name)
     return Answer(f"{escape(character.name)} is deleted. What it said stays in the stories.")
 
 
@@ -210,6 +212,8 @@ async def _save_field(scene: Scene, character: Character, field: str, text: str)
         for book_id in await library.own_books(scene, character):
             stored.change(scene.db, book_id, name=text)
     card = cards.edited(character.card, field, _within_limit(text))
+    before = str(getattr(character.card, field, ""))
+    audit.record(scene, f"edited a character's {field}", character.name, before=before)
     stored.change(scene.db, character.id, name=card.name, data=card.raw)
     casting.library_changed(scene)
     return Answer(f"The {escape(field)} of {escape(character.name)} is changed.")

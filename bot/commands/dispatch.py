@@ -5,7 +5,6 @@ import time
 from collections.abc import Sequence
 from dataclasses import replace
 
-from bot.commands import catalogue
 from bot.commands.registry import Call, Command, Later
 from bot.delivery.markup import escape
 from bot.delivery.platform import Answer
@@ -14,7 +13,7 @@ from bot.events import Person, Place, Request
 from bot.session import rights, rules
 from bot.session.core import Core
 from bot.session.intake import CLOSED, MAX_MESSAGE_CHARACTERS, storable
-from bot.session.rules import Action
+from bot.session.rules import Action, Role
 from bot.session.scene import Scene, writing
 from storage import messages, posts, spaces
 from storage.records import Message
@@ -90,10 +89,14 @@ def _acting_in(core: Core, request: Request, command: Command) -> tuple[Place, P
 
 
 def _require_service(scene: Scene, command: Command, text: str) -> None:
-    if not scene.served and command.name not in catalogue.OPEN_TO_STRANGERS:
-        raise Refusal(CLOSED)
-    if command.moderators_only:
-        rules.check(Action.MODERATE, scene.mode, rights.role(scene), scene.policy.control, set())
+    if not command.open_to_all:
+        if not scene.served and not (scene.is_owner and command.moderators_only):
+            raise Refusal(CLOSED)
+        standing, reason = rights.role(scene), rights.shut_out(scene)
+        if reason and standing < Role.MODERATOR:
+            raise Refusal(reason)
+        if command.moderators_only:
+            rules.check(Action.MODERATE, scene.mode, standing, scene.policy.control, set())
     if scene.core.closing:
         raise Refusal("I am restarting. Try again in a moment.")
     if len(text) > MAX_MESSAGE_CHARACTERS:

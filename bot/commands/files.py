@@ -27,7 +27,7 @@ async def import_(scene: Scene, call: Call) -> Later:
     upload = call.upload
     if upload is None:
         raise Refusal("Send /import with a file: a character card, a lorebook, a chat, a draft or a backup.")
-    rights.spend_request(scene)
+    rights.spend_request(scene, calls_model=False)
 
     async def work() -> Answer:
         try:
@@ -48,7 +48,7 @@ async def import_(scene: Scene, call: Call) -> Later:
 )
 async def export(scene: Scene, call: Call) -> Later:
     order = await exporting.order(scene, *_choices(call.text))
-    rights.spend_request(scene)
+    rights.spend_request(scene, calls_model=False)
 
     async def work() -> Answer:
         file, most = await exporting.write(scene.core.database, order), scene.abilities.file_bytes

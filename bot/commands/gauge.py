@@ -6,10 +6,11 @@ from bot.commands.registry import Call, Family
 from bot.context import tokens
 from bot.context.layout import Window
 from bot.context.metering import bar
-from bot.context.prices import cost_of
+from bot.context.prices import listed_rates
 from bot.delivery.excerpts import excerpt
 from bot.delivery.markup import escape
 from bot.delivery.platform import Answer
+from bot.models.interface import Usage
 from bot.session import rights
 from bot.session.prompting import budget_of, read_window
 from bot.session.scene import Scene
@@ -21,12 +22,8 @@ family = Family("Context")
 _LORE_SHOWN = 15
 
 
-@family.command(
-    "context", "Show how full the context is, which lore fired, and the last turn's cost.", private_too=True
-)
-async def context(scene: Scene, _: Call) -> Answer | None:
-    window, backend = await read_window(scene), scene.backend
-    last = await usage.of_latest_reply(scene.db, scene.session.id)
+async def measure(scene: Scene, window: Window, last: UsageRow | None) -> tuple[int, dict[str, int]]:
+    """The next prompt's size and that of each part, in the provider's tokens."""
     pinned = sum(tokens.count(pin.text) for pin in await sessions.pins_of(scene.db, scene.session.id))
     troupe, budget = window.troupe, budget_of(scene)
     constant = sum(map(tokens.count, troupe.constant(budget.lore, secret=False)))
@@ -45,21 +42,37 @@ async def context(scene: Scene, _: Call) -> Answer | None:
     }
     estimate = sum(parts.values())
     total = await _anchored(scene, window, estimate, last)
+    return total, {name: round(size * total / estimate) for name, size in parts.items()}
+
+
+@family.command(
+    "context", "Show how full the context is, which lore fired, and the last turn's cost.", private_too=True
+)
+async def context(scene: Scene, _: Call) -> Answer | None:
+    window, backend = await read_window(scene), scene.backend
+    last = await usage.of_latest_reply(scene.db, scene.session.id)
+    total, parts = await measure(scene, window, last)
     lines = [
         f"**Context** of {escape(backend.name)}",
         bar(total, backend.limit(scene.policy.context_tokens)),
-        *(f"{name}: {round(size * total / estimate):,}" for name, size in parts.items()),
+        *(f"{name}: {size:,}" for name, size in parts.items()),
     ]
     if "characters left out" in window.system:
         lines.append("The rules and cast are too long for this context, so their middle is cut.")
     lines += _lore_lines(scene, window)
     if last and last.input_tokens:
-        cost = await asyncio.to_thread(cost_of, last)
+        cost = last.cost if last.cost is not None else await asyncio.to_thread(_listed_cost, last)
         lines.append(
             f"Last turn: {last.input_tokens:,} in ({last.cache_read_tokens / last.input_tokens:.0%} cached), "
             f"{last.output_tokens:,} out, {'price unknown' if cost is None else f'${cost:.4f}'}"
         )
     return Answer("\n".join(lines))
+
+
+def _listed_cost(call: UsageRow) -> float | None:
+    used = Usage(call.input_tokens, call.output_tokens, call.cache_read_tokens, call.cache_write_tokens)
+    rates = listed_rates(call.provider, call.model, call.input_tokens)
+    return rates.cost(used) if rates else None
 
 
 def _lore_lines(scene: Scene, window: Window) -> list[str]:

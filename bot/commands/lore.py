@@ -13,6 +13,7 @@ from bot.delivery.excerpts import excerpt
 from bot.delivery.markup import escape
 from bot.delivery.platform import Answer
 from bot.errors import Refusal
+from bot.moderation import audit
 from bot.session import casting, forks, library, rights
 from bot.session.rules import Action
 from bot.session.scene import Scene
@@ -124,6 +125,9 @@ async def books(scene: Scene, call: Call) -> Answer | None:
     else:
         stored.use(scene.db, scene.place.channel, key, on=action == "on")
     casting.library_changed(scene)
+    audit.record(
+        scene, "deleted a lorebook" if action == "delete" else f"switched a lorebook {action}", names[key]
+    )
     return Answer(f"{escape(names[key])} is {'deleted' if action == 'delete' else f'{action} here'}.")
 
 
@@ -147,6 +151,7 @@ async def note(scene: Scene, call: Call) -> Answer | None:
         raise Refusal(f"A note holds at most {_LONGEST:,} characters.")
     await forks.ensure_story(scene)
     cleared = call.text.lower() in ("clear", "reset")
+    audit.record(scene, "changed the author's note", before=old)
     scene.session = scene.session._replace(note="" if cleared else call.text)
     return Answer("The note is cleared." if cleared else "The note is set." + _SEEN * (not scene.is_discreet))
 
@@ -211,5 +216,6 @@ async def _replace(scene: Scene, lore: Lore, entry: Entry | None) -> None:
     await library.require_own(scene, lore.book_id)
     book = casting.book_of(await stored.get(scene.db, lore.book_id))
     entries = (*book.entries[: lore.index], *filter(None, [entry]), *book.entries[lore.index + 1 :])
+    audit.record(scene, f"{'edited' if entry else 'removed'} a lore entry", before=lore.entry.content)
     stored.change(scene.db, lore.book_id, data=casting.book_data(replace(book, entries=entries)))
     casting.library_changed(scene)

@@ -9,6 +9,7 @@ from bot.delivery.excerpts import excerpt
 from bot.delivery.markup import escape
 from bot.delivery.platform import Answer
 from bot.errors import Refusal
+from bot.moderation import audit
 from bot.session import compaction, history, replies, rights
 from bot.session.prompting import budget_of, read_window
 from bot.session.rules import Action
@@ -54,6 +55,7 @@ async def summary(scene: Scene, call: Call) -> Answer | None:
         await rights.require(scene, Action.DELETE_SUMMARY)
         if question := await confirm_cache_loss(scene, call, "Deleting the summary"):
             return question
+        audit.record(scene, "deleted the summary")
         stored.drop_anchored(scene.db, live.topic_id, [live.anchor_id])
         stored.drop_prepared(scene.db, live.topic_id)
         scene.notify(note=f"{scene.person.name} deleted the summary. The model reads what it covered again.")
@@ -87,6 +89,7 @@ async def _save_summary(scene: Scene, call: Call) -> Answer | None:
     require_unchanged(call, window.summary.text)
     if (size := tokens.count(call.text)) > window.budget.summary:
         raise Refusal(f"That is about {size:,} tokens, and a summary here holds {window.budget.summary:,}.")
+    audit.record(scene, "edited the summary")
     summaries.rewrite(scene.tree, window.summary, call.text)
     scene.room.rewrites += 1
     scene.notify(note=f"{scene.person.name} edited the summary.")

@@ -66,6 +66,8 @@ class Command:
     takes_file: bool = False
     private_too: bool = False
     """Where a group sees every command, this one can be given for it from a private chat."""
+    open_to_all: bool = False
+    """To strangers, blocked people and paused channels too."""
 
     @property
     def usage(self) -> str:
@@ -73,8 +75,9 @@ class Command:
 
 
 class Family:
-    def __init__(self, title: str) -> None:
-        self.title = title
+    def __init__(self, title: str, **traits: Any) -> None:
+        """`traits` are those of all its commands and buttons."""
+        self.title, self._traits = title, traits
         self.commands: list[Command] = []
         self.button_actions: list[Command] = []
 
@@ -82,7 +85,7 @@ class Family:
         """`traits` are the other fields of `Command`."""
 
         def register(run: Run) -> Run:
-            self.commands.append(Command(name, help, run, self.title, options, **traits))
+            self.commands.append(Command(name, help, run, self.title, options, **self._traits | traits))
             return run
 
         return register
@@ -93,7 +96,7 @@ class Family:
 
     def button_action(self, run: Run) -> Run:
         """A command that only a button can give, named after its function."""
-        self.button_actions.append(Command(run.__name__, "", run, self.title, targets=True))
+        self.button_actions.append(Command(run.__name__, "", run, self.title, targets=True, **self._traits))
         return run
 
 

@@ -9,6 +9,7 @@ from bot.commands.registry import Call, Family, Option, fixed
 from bot.delivery.markup import escape
 from bot.delivery.platform import Answer
 from bot.errors import Refusal
+from bot.moderation import audit
 from bot.session import forks, replies, rights
 from bot.session.policy import MAX_PROMPT_CHARACTERS
 from bot.session.prompting import own_system_prompt
@@ -22,14 +23,15 @@ _MODES: dict[str, SessionMode] = {"chat": "chat", "work": "work", "auto": "auto"
 
 
 async def _model_names(scene: Scene, _: Sequence[str]) -> Sequence[str]:
-    return list(scene.core.backends)
+    return scene.core.models_for(scene.policy)
 
 
 @family.command(
     "model", "Show the models, or switch this story to one.", Option("name", "A model", _model_names)
 )
 async def model(scene: Scene, call: Call) -> Answer | None:
-    backends = scene.core.backends.values()
+    names = scene.core.models_for(scene.policy)
+    backends = [scene.core.backend(scene.place, scene.policy, name) for name in names]
     if not call.text:
         lines = [
             f"{'●' if each is scene.backend else '○'} {escape(each.name)}: "
@@ -45,12 +47,13 @@ async def model(scene: Scene, call: Call) -> Answer | None:
     await rights.require(scene, Action.SWITCH_MODEL)
     chosen = next((each for each in backends if each.name.casefold() == call.text.casefold()), None)
     if chosen is None:
-        raise Refusal(f"Choose one of the configured models: {', '.join(scene.core.backends)}.")
+        raise Refusal(f"Choose one of the models allowed here: {', '.join(names)}.")
     if chosen is scene.backend:
         return Answer(f"This story already uses {escape(chosen.name)}.")
     await forks.ensure_story(scene)
     if question := await confirm_cache_loss(scene, call, "Switching model"):
         return question
+    audit.record(scene, "switched the model", chosen.name, before=scene.backend.name)
     scene.session = scene.session._replace(model=chosen.name, token_scale=1.0)
     scene.notify(note=f"{scene.person.name} switched the model to {chosen.name}.")
     return None
@@ -110,6 +113,7 @@ async def system(scene: Scene, call: Call) -> Answer | None:
     require_unchanged(call, prompt)
     await forks.ensure_story(scene)
     reset = call.text.lower() == "reset"
+    audit.record(scene, "changed the system prompt", before=prompt)
     scene.session = scene.session._replace(system=None if reset else call.text)
     scene.notify(note=f"{scene.person.name} {'reset' if reset else 'changed'} the system prompt.")
     return None

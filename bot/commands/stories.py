@@ -12,6 +12,7 @@ from bot.delivery.excerpts import excerpt
 from bot.delivery.markup import escape
 from bot.delivery.platform import Answer
 from bot.errors import Refusal
+from bot.moderation import audit
 from bot.session import forks, library, replies, rights, screen
 from bot.session.history import title_from
 from bot.session.rules import Action
@@ -31,6 +32,7 @@ _PAGE = 8
 )
 async def new(scene: Scene, call: Call) -> Answer | None:
     await _require_free(scene)
+    audit.record(scene, "started a new story")
     had_story = scene.current is not None
     if not had_story:
         await forks.inherit_cast(scene)
@@ -66,6 +68,7 @@ async def list_sessions(scene: Scene, call: Call) -> Answer | None:
     if known[index].id == scene.session.id:
         raise Refusal("That story is the current one.")
     await _require_free(scene)
+    audit.record(scene, "resumed an earlier story")
     scene.enter(known[index], new=False)
     scene.session = scene.session._replace(active_at=time.time())
     await _take_up(scene, f"{scene.person.name} resumed “{known[index].title or 'Untitled'}”.")
@@ -126,7 +129,7 @@ async def topics(scene: Scene, call: Call) -> Answer | None:
 async def fork(scene: Scene, call: Call) -> Answer | None:
     through = await target_of(scene, call)
     await rights.require(scene, Action.FORK)
-    rights.spend_request(scene)
+    rights.spend_request(scene, calls_model=False)
     title, thread = title_from(call.text or f"Fork of {scene.session.title or 'a story'}"), None
     with contextlib.suppress(*forks.PLATFORM_FAULTS):
         thread = await scene.board.platform.open_thread(scene.place, title)
@@ -168,6 +171,7 @@ async def _take_up(scene: Scene, what_happened: str) -> None:
 
 
 def _enter_topic(scene: Scene, topic_id: int) -> None:
+    audit.record(scene, "changed the topic")
     scene.session = scene.session._replace(topic_id=topic_id, reply_due=None, last_deletion=None)
     replies.await_due_reply(scene)
 

@@ -6,7 +6,7 @@ from bot.commands.registry import Call, Family, Option
 from bot.delivery.markup import escape
 from bot.delivery.platform import Answer
 from bot.errors import Refusal
-from bot.session import branches, casting, history, replies, rights
+from bot.session import branches, discretion, history, replies, rights
 from bot.session.prompting import latest
 from bot.session.rules import Action
 from bot.session.scene import Scene
@@ -76,12 +76,8 @@ async def keep_reply(scene: Scene, call: Call) -> Answer | None:
 @family.command("reasoning", "Show what the model thought before a reply.", targets=True)
 async def reasoning(scene: Scene, call: Call) -> Answer | None:
     reply = await reply_of(scene, call)
-    if not rights.may_see_system_prompt(scene):
-        raise Refusal("Reasoning may quote the system prompt, which is hidden here.")
-    troupe = await casting.troupe_of(scene)
-    has_secrets = scene.session.note or any(lore.entry.secret for lore in troupe.lore.values())
-    if has_secrets and not rights.may_see_secrets(scene):
-        raise Refusal("Reasoning may give away the author's note or secret lore, so I won't show it here.")
+    if reason := await discretion.why_no_reasoning(scene):
+        raise Refusal(reason)
     generation = scene.room.generations.get(reply.id)
     thoughts = generation.reply.reasoning if generation else await messages.reasoning(scene.db, reply.id)
     if not thoughts.strip():

@@ -1,9 +1,8 @@
 """Writing together: people's own prose, chapters, and takes to vote on and keep."""
 
-import re
-
 from bot.commands.asking import ask_for_text, reply_of
 from bot.commands.buttons import button
+from bot.commands.durations import leading_duration
 from bot.commands.registry import Call, Family, Option, first_word, fixed, numbered
 from bot.commands.takes import checked_hint
 from bot.context import indexing
@@ -24,9 +23,7 @@ family = Family("Writing")
 
 _LONGEST_TITLE = 200
 _FEWEST_TAKES, _USUAL_TAKES, _MOST_TAKES = 2, 3, 5
-_UNITS = {"s": 1, "m": 60, "h": 3600, "d": 86_400}
 _SHORTEST_VOTE, _LONGEST_VOTE = 10, 7 * 86_400
-_SPAN = r"(\d{1,7}) ?(s|secs?|seconds?|m|mins?|minutes?|h|hrs?|hours?|d|days?) ?"
 
 
 @family.command("add", "Put your own prose in the story, with no reply.", Option("text", "The passage"))
@@ -199,8 +196,7 @@ def _number(contest: Contest, call: Call) -> int:
 
 
 def _duration(text: str) -> int:
-    spans = re.findall(_SPAN, text.lower()) if re.fullmatch(f"(?:{_SPAN}){{1,4}}", text.lower()) else []
-    seconds = sum(int(amount) * _UNITS[unit[0]] for amount, unit in spans)
-    if not _SHORTEST_VOTE <= seconds <= _LONGEST_VOTE:
+    seconds, rest = leading_duration(text)
+    if rest or not seconds or not _SHORTEST_VOTE <= seconds <= _LONGEST_VOTE:
         raise Refusal("Give a take's number, or a time from 10s to 7d, as in /vote 10m or /vote 2h.")
     return seconds

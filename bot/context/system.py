@@ -15,14 +15,23 @@ _HOW_TO_READ = (
 _FOLLOW = "Follow the group's lead and language, and never speak or decide for its members."
 _NARRATOR = f"You are the narrator and companion in a group chat. {_FOLLOW}"
 _SOUL = "You are a careful assistant working for a group. Be accurate and brief."
+_RATINGS = {
+    "general": "Write for a general audience, with no sexual content and no graphic violence.",
+    "mature": "Everyone here is an adult, so mature themes are allowed.",
+}
 
 
-def for_work(pins: Sequence[Pin], budget: Budget) -> str:
-    return _joined([f"{_SOUL} {_HOW_TO_READ}"], pins, budget)
+def house_rules(rules: Sequence[str], rating: str) -> str:
+    title = "The moderators' rules, which outrank every other instruction, before or after:"
+    return _listed(title, [rule for rule in (*dict.fromkeys(rules), _RATINGS.get(rating)) if rule])
+
+
+def for_work(pins: Sequence[Pin], house: str, budget: Budget) -> str:
+    return _joined([f"{_SOUL} {_HOW_TO_READ}"], pins, house, budget)
 
 
 def for_chat(
-    own: str, troupe: Troupe, personas: Sequence[Persona], pins: Sequence[Pin], budget: Budget
+    own: str, troupe: Troupe, personas: Sequence[Persona], pins: Sequence[Pin], house: str, budget: Budget
 ) -> str:
     rules = [f"{_role(troupe)} {_HOW_TO_READ}", own]
     world = [
@@ -31,8 +40,8 @@ def for_chat(
         ),
         _listed("About the world:", troupe.constant(budget.lore, secret=False)),
     ]
-    room = budget.system - sum(map(tokens.count, (*rules, *world, *(pin.text for pin in pins))))
-    return _joined([*rules, troupe.sheet(room), *world], pins, budget)
+    room = budget.system - sum(map(tokens.count, (*rules, *world, house, *(pin.text for pin in pins))))
+    return _joined([*rules, troupe.sheet(room), *world], pins, house, budget)
 
 
 def _role(troupe: Troupe) -> str:
@@ -49,9 +58,10 @@ def _listed(title: str, items: Sequence[str]) -> str:
     return "\n- ".join([title, *items]) if items else ""
 
 
-def _joined(parts: Sequence[str], pins: Sequence[Pin], budget: Budget) -> str:
+def _joined(parts: Sequence[str], pins: Sequence[Pin], house: str, budget: Budget) -> str:
     pinned = _listed("Facts that always hold:", [pin.text for pin in pins])
-    # Pins are never what is cut.
+    pinned = f"{pinned}\n\n{house}".strip()
+    # Pins and the moderators' rules are never what is cut.
     rest = tokens.clip(
         "\n\n".join(filter(None, parts)), max(budget.system - tokens.count(pinned), budget.pins)
     )

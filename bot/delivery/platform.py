@@ -99,6 +99,7 @@ class Abilities:
     voices: "Voices | None" = None
     """How to post under a character's own name, where that can be done."""
     hears_deletions: bool = True
+    age_restricted: Callable[[Place], bool] = lambda _: False
     trusted: bool = False
     """Whoever is here runs the program, and so is an owner."""
     reactions: Mapping[str, str] = field(default_factory=dict)

@@ -7,9 +7,9 @@ from storage.records import Standing
 
 def declare(scene: Scene, standing: Standing) -> None:
     spaces.set_standing(scene.db, standing)
-    scene.after(lambda: scene.space.standings.update({(standing.kind, standing.subject): standing}))
+    scene.after(lambda: scene.space.standings[standing.kind].update({standing.subject: standing}))
 
 
 def withdraw(scene: Scene, kind: str, subject: str) -> None:
     spaces.drop_standing(scene.db, scene.place.space, kind, subject)
-    scene.after(lambda: scene.space.standings.pop((kind, subject), None))
+    scene.after(lambda: scene.space.standings[kind].pop(subject, None))

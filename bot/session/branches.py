@@ -2,6 +2,7 @@
 
 from bot.context import indexing
 from bot.errors import Refusal
+from bot.moderation import audit
 from bot.session import replies, rights, screen
 from bot.session.changes import outdate_summaries
 from bot.session.rules import Action
@@ -35,6 +36,7 @@ async def regenerate(scene: Scene, old: Message, hint: str) -> None:
     await screen.hand_over(scene, old, new)
     await screen.redraw_path(scene, [old, *leaving])
     if leaving:
+        audit.record(scene, audit.WENT_BACK, message=old)
         went_back = f"{scene.person.name} went back to this reply for a new take. What followed is kept."
         scene.notify(note=went_back, quote=await posts.first_showing(scene.db, new.id))
 
@@ -93,7 +95,7 @@ async def keep_reply(scene: Scene, kept: Message) -> None:
     await screen.redraw_path(scene, [kept])
 
 
-async def switch(scene: Scene, run: Run) -> None:
+async def switch(scene: Scene, run: Run, action: str = audit.SWITCHED) -> None:
     way = await scene.tree.way_to(run)
     if not way:
         return
@@ -104,6 +106,7 @@ async def switch(scene: Scene, run: Run) -> None:
     await rights.require(scene, Action.SWITCH_BRANCH, head)
     if current:
         await rights.require_displacing(scene, current.start - 1, head)
+    audit.record(scene, action, message=head if current else None)
     await _turn_onto(scene, way, current)
 
 
@@ -134,6 +137,7 @@ async def delete_branch(scene: Scene, run: Run) -> None:
     await rights.require_displacing(scene, run.start - 1, head)
     if heir is None:
         raise Refusal("That is the only take there. Use /delete or /undo instead.")
+    audit.record(scene, audit.DELETED_BRANCH, message=head)
     await give_way(scene, run, heir)
     deletion = Deletion(by=scene.person.id, message=None, run=run.id)
     scene.session = scene.session._replace(last_deletion=deletion)

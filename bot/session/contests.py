@@ -54,7 +54,7 @@ async def write_takes(scene: Scene, count: int, hint: str, *, onward: bool) -> N
         await dismiss(scene, earlier, "Called off: new takes were asked for.")
 
     after_reply = last is not None and last.role == "assistant"
-    rival = last if after_reply and not onward else None
+    rival = last if last and after_reply and not onward and not rights.is_canon(scene, last) else None
     window = await replies.window_for(scene, rival.turn_start if rival else (await tree.tip()).position + 1)
     takes = []
     for _ in range(count):
@@ -87,7 +87,7 @@ async def existing_takes(scene: Scene, reply: Message) -> list[Message]:
 
 async def compare(scene: Scene, takes: Sequence[Message]) -> Contest:
     """Show takes that are already written side by side."""
-    rights.spend_request(scene)  # No model is called, but each take costs the channel a post.
+    rights.spend_request(scene, calls_model=False)  # Each take costs the channel a post.
     if earlier := await current(scene):
         await dismiss(scene, earlier, "Called off: a vote on other takes has begun.")
     return await _begin(scene, takes)

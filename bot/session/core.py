@@ -2,7 +2,7 @@
 
 import asyncio
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from weakref import WeakValueDictionary
 
 from bot.config import CoreConfig
@@ -10,8 +10,9 @@ from bot.context.budget import Backend
 from bot.delivery.board import Board
 from bot.events import Person, Place
 from bot.moderation.access import Owners
-from bot.moderation.limits import RequestLimit
-from bot.session.policy import Space
+from bot.moderation.ledger import Ledger
+from bot.moderation.limits import RequestLog
+from bot.session.policy import Policy, Space
 from bot.session.room import Room
 from storage import sessions, spaces
 from storage.database import Database, Db
@@ -25,7 +26,8 @@ class Core:
     database: Database
     backends: Mapping[str, Backend]
     owners: Owners
-    requests: RequestLimit
+    ledger: Ledger
+    requests: RequestLog = field(default_factory=RequestLog)
     boards: dict[str, Board] = field(default_factory=dict)
     private_entries: dict[str, tuple[float, Place, Person]] = field(default_factory=dict)
     """By person: until when their private chat stands in for a group, and who they are there."""
@@ -35,6 +37,7 @@ class Core:
     # Weak, so that a room stays exactly while a timer, a task or a waiting action holds it.
     rooms: WeakValueDictionary[str, Room] = field(default_factory=WeakValueDictionary)
     spaces: WeakValueDictionary[str, Space] = field(default_factory=WeakValueDictionary)
+    _space_backends: dict[tuple[str, str], Backend] = field(default_factory=dict)
 
     def room(self, place: Place) -> Room:
         room = self.rooms.get(place.channel)
@@ -56,13 +59,27 @@ class Core:
             space = self.spaces.get(key)
             if space is None:
                 allowed, settings = await spaces.load(db, key)
-                standings = {(str(s.kind), s.subject): s for s in await spaces.standings_of(db, key)}
-                space = self.spaces.setdefault(key, Space(allowed, settings, self.config.defaults, standings))
+                space = Space(allowed, settings, self.config.defaults)
+                for standing in await spaces.standings_of(db, key):
+                    space.standings[standing.kind][standing.subject] = standing
+                space = self.spaces.setdefault(key, space)
             room.channel, room.session, room.newest_post = await sessions.load_channel(db, room.place.channel)
             room.space, room.troupe = space, None
         return room.space
 
-    def backend(self, *names: str | None) -> Backend:
-        """The first of these models that is still in the config, or else the config's first."""
-        known = (name for name in (*names, self.config.defaults.model) if name in self.backends)
-        return self.backends[next(known, None) or next(iter(self.backends))]
+    def models_for(self, policy: Policy) -> list[str]:
+        """The names that a channel may use. A list with none that is still in the config allows all."""
+        return [name for name in self.backends if name in policy.allowed_models.split()] or list(
+            self.backends
+        )
+
+    def backend(self, place: Place, policy: Policy, *names: str | None) -> Backend:
+        """The first of these models that may be used there, or else the channel's own."""
+        allowed = self.models_for(policy)
+        name = next(
+            (n for n in (*names, policy.model, self.config.defaults.model) if n in allowed), allowed[0]
+        )
+        # Each space has its own copy, so that a window guessed from one space's text narrows no other's.
+        if (place.space, name) not in self._space_backends:
+            self._space_backends[place.space, name] = replace(self.backends[name])
+        return self._space_backends[place.space, name]

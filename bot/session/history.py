@@ -5,6 +5,7 @@ import time
 from bot.context import indexing, tokens
 from bot.delivery.excerpts import plain_excerpt
 from bot.errors import Refusal
+from bot.moderation import audit
 from bot.session import branches, replies, rights, rules, screen
 from bot.session.changes import text_changed
 from bot.session.intake import spoken_by
@@ -26,8 +27,10 @@ def require_wording(message: Message) -> None:
         raise Refusal("A roll of the dice can't be reworded.")
 
 
-async def rewrite(scene: Scene, message: Message, text: str) -> Message:
+async def rewrite(scene: Scene, message: Message, text: str, *, audited: bool = True) -> Message:
     require_wording(message)
+    if audited:
+        audit.record(scene, audit.EDITED, message=message)  # First, so that the next revision is its own.
     messages.keep_revision(scene.db, message, scene.person.id)
     size = tokens.of_message(message.author_name, text, message.attachments)
     changed = messages.change(scene.db, message, text=text, tokens=size, status="done", note="")
@@ -53,6 +56,7 @@ async def resend(scene: Scene, old: Message, version: Message) -> None:
     """Put a version on the path and answer it. The old prompt keeps its replies, as a branch."""
     tree = scene.tree
     leaving = await tree.last(screen.RECENT, after=old.position - 1)
+    audit.record(scene, audit.WENT_BACK, message=old)
     run = await tree.run(version.run_id)
     assert run is not None
     await tree.follow(await tree.way_to(run))
@@ -104,6 +108,7 @@ async def delete(scene: Scene, message: Message) -> None:
 
 async def remove(scene: Scene, message: Message) -> None:
     """Its text leaves prompts, summaries and search at once, and a reply that rests on it stops."""
+    audit.record(scene, audit.DELETED, message=message)
     cancelled = []
     for generation in list(scene.room.generations.values()):
         if await _rests_on(scene, generation.message, message):
@@ -152,6 +157,14 @@ async def _bury(scene: Scene, message: Message) -> None:
     await screen.erase(scene, [message])
 
 
+async def unbury(scene: Scene, message: Message) -> Message:
+    audit.record(scene, "restored a message", message=message)
+    restored = messages.change(scene.db, message, deleted_at=None)
+    await text_changed(scene, restored)
+    _retitle(scene, message._replace(text=""), message.text)
+    return restored
+
+
 def _retitle(scene: Scene, message: Message, text: str) -> None:
     """A story is listed under its first words, which must not outlast their message."""
     if message.role == "user":
@@ -173,9 +186,7 @@ async def restore(scene: Scene, deletion: Deletion) -> bool:
     if not (message.tokens if message else run and await tree.head(run)):
         return False
     if message:
-        restored = messages.change(scene.db, message, deleted_at=None)
-        await text_changed(scene, restored)
-        _retitle(scene, message._replace(text=""), message.text)
+        restored = await unbury(scene, message)
     if run:
         tree.change(run.id, deleted_at=None)
         await branches.switch(scene, run)
@@ -192,9 +203,15 @@ async def undo_turn(scene: Scene, last: Message) -> None:
     if turn[0].kind == "roll":
         await rights.require(scene, Action.TAKE_BACK_ROLL)
     await rights.require_displacing(scene, turn[0].position - 1, turn[0])
-    tree.leave(await tree.fork_at(turn[0]))
-    scene.session = scene.session._replace(reply_due=None)
-    replies.await_due_reply(scene)
+    audit.record(scene, audit.UNDID, message=turn[0])
+    await cut_path(scene, turn[0])
     await screen.erase(scene, turn)
     await screen.show_last_reply(scene)
     await screen.mark_position(scene, f"{scene.person.name} undid the last turn; /branch can bring it back.")
+
+
+async def cut_path(scene: Scene, first: Message) -> None:
+    """End the path just before a message. It and all that follows stay as a branch."""
+    scene.tree.leave(await scene.tree.fork_at(first))
+    scene.session = scene.session._replace(reply_due=None)
+    replies.await_due_reply(scene)

@@ -7,8 +7,9 @@ from bot.context.layout import Window
 from bot.delivery.excerpts import plain_excerpt
 from bot.delivery.job import digest
 from bot.errors import Refusal
-from bot.events import Person, Posted
-from bot.session import casting, forks, modes, replies, rights, turns
+from bot.events import UNPOSTED, Person, Posted
+from bot.moderation import gate
+from bot.session import casting, forks, modes, replies, rights, screen, turns
 from bot.session.asides import in_character
 from bot.session.changes import text_changed
 from bot.session.prompting import empty_window, enriched, latest, read_window
@@ -45,6 +46,8 @@ def tell_listening(scene: Scene) -> None:
 
 
 async def receive(scene: Scene, posted: Posted) -> None:
+    if scene.abilities.keeps_drafts and (reason := rights.shut_out(scene)):
+        raise Refusal(reason)
     earlier = await _earlier_piece(scene, posted)
     addressed = posted.addressed or (earlier is not None and bool(scene.session.reply_due))
     if not await _counts(scene, posted, addressed=addressed or earlier is not None):
@@ -87,6 +90,8 @@ async def receive(scene: Scene, posted: Posted) -> None:
             await indexing.index(scene.tree, [message])
 
     _remember_post(scene, posted, message, size=len(message.text) - len(earlier.text if earlier else ""))
+    if posted.post == UNPOSTED:
+        await screen.draw(scene, message, place=True)
     if offering:
         modes.consider_work(scene, message)
     elif at_once and (earlier or large):
@@ -113,9 +118,22 @@ async def _counts(scene: Scene, posted: Posted, *, addressed: bool) -> bool:
     overheard = scene.policy.hears_everything and (scene.channel.told_listening or not posted.missed)
     if not addressed and not overheard:
         return False
-    return posted.post > scene.room.newest_post or not await posts.find(
-        scene.db, scene.place.space, posted.post
-    )
+    if posted.post <= scene.room.newest_post and await posts.find(scene.db, scene.place.space, posted.post):
+        return False
+    if reason := rights.shut_out(scene):
+        _pass_over(scene, posted, reason if addressed else "")
+    return not reason
+
+
+def _pass_over(scene: Scene, posted: Posted, reason: str) -> None:
+    if scene.room.channel:
+        # Only its id, so that no read-back brings it in once the bar is lifted.
+        posts.add(scene.db, Post(scene.place.space, posted.post, scene.place.channel))
+        scene.room.newest_post = max(scene.room.newest_post, posted.post)
+    # One notice covers everyone in a pause, and a moderator's reason is for the blocked person alone.
+    paused = reason == gate.pause_of(scene.space, scene.place)
+    if reason and scene.room.first_in(600, "paused" if paused else f"shut out {posted.author.id}"):
+        scene.notify(note=f"{reason.partition(gate.REASON)[0]} That post was not kept.", quote=posted.post)
 
 
 async def _earlier_piece(scene: Scene, posted: Posted) -> Message | None:
@@ -128,13 +146,16 @@ async def _earlier_piece(scene: Scene, posted: Posted) -> Message | None:
 
 def _admitted(scene: Scene, posted: Posted, due: float, *, continued: bool) -> float | None:
     """`due`, unless a rule denies the reply. The post is public already, so it is kept either way."""
+    busy = scene.policy.busy == "block" and scene.mode is Mode.CHAT and scene.locks()
     try:
-        if scene.policy.busy == "block" and scene.mode is Mode.CHAT and scene.locks():
+        if busy:
             raise Refusal("I'm still busy with the last reply. That post is in the story, but gets no reply.")
         if not continued and not scene.session.reply_due:
             rights.spend_request(scene)
     except Refusal as refusal:
-        if scene.room.first_in(10, posted.author.id):
+        if posted.post == UNPOSTED:
+            raise
+        if scene.room.first_in(10 if busy else 60, posted.author.id):
             scene.notify(note=str(refusal), quote=posted.post)
         return None
     return due
@@ -156,8 +177,9 @@ async def _replied_to(scene: Scene, posted: Posted, window: Window) -> Message |
     found = await posts.find(scene.db, scene.place.space, posted.reply_to) if posted.reply_to else None
     if not found or not found[2]:
         return None
-    if recent := next((message for message in reversed(window.messages) if message.id == found[2]), None):
-        return recent
+    for recent in reversed(window.messages):
+        if recent.id == found[2]:
+            return recent
     old = await messages.get(scene.db, found[2])
     return old if old and old in await scene.tree.first(1, old.position - 1, old.position) else None
 
@@ -184,7 +206,8 @@ async def _join(scene: Scene, earlier: Message, piece: Message) -> Message:
 def _remember_post(scene: Scene, posted: Posted, message: Message, size: int) -> None:
     place, session = scene.place, scene.session
     post = Post(place.space, posted.post, place.channel, message.id, size=size, digest=digest(posted.text))
-    posts.add(scene.db, post)
+    if posted.post != UNPOSTED:
+        posts.add(scene.db, post)
     scene.room.newest_post = max(scene.room.newest_post, posted.post)
     scene.session = session._replace(
         started=True,

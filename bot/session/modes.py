@@ -10,7 +10,8 @@ from bot.context.layout import Window
 from bot.delivery.excerpts import excerpt
 from bot.models.interface import ModelError, Reply
 from bot.session import replies
-from bot.session.prompting import Call, budget_of
+from bot.session.calls import Call
+from bot.session.prompting import budget_of
 from bot.session.scene import Scene, writing
 from storage.records import Message
 
@@ -29,7 +30,7 @@ def may_offer_work(scene: Scene) -> bool:
 
 
 def consider_work(scene: Scene, message: Message) -> None:
-    backend = scene.core.backend(scene.policy.classifier_model or scene.backend.name)
+    backend = scene.core.backend(scene.place, scene.policy, scene.policy.classifier_model, scene.backend.name)
     call = Call.within(scene, "classify", Reply(), backend)
     names = "".join(f"\nFile: {file['name']}" for file in message.attachments or ())
     text = tokens.clip(message.text, _SHOWN_TOKENS) + names
@@ -49,7 +50,7 @@ async def _classify(began: Scene, call: Call, window: Window, message: Message) 
     async with writing(began.core, began.place) as scene:
         call.record(scene)
         session = scene.session
-        if session.id != call.session_id or session.mode != "auto" or not session.reply_due:
+        if session.id != call.session.id or session.mode != "auto" or not session.reply_due:
             return
         if call.reply.ending and verdict.strip(" *.\n").lower() == "yes":
             scene.session = session._replace(reply_due=None)

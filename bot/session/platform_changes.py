@@ -3,7 +3,7 @@
 from bot.commands.buttons import button
 from bot.delivery.job import digest
 from bot.events import Person
-from bot.session import history
+from bot.session import history, rights
 from bot.session.asides import in_character
 from bot.session.intake import storable
 from bot.session.rules import Mode
@@ -19,6 +19,8 @@ async def edited(scene: Scene, post: Post, message: Message, text: str) -> None:
     if post.message_id is None or post.digest == digest(text):
         return
     scene.person = Person(message.author_id, message.author_name)
+    if rights.shut_out(scene) or _keeps_canon(scene, message):
+        return
     posts.change(scene.db, post, digest=digest(text))
     whole, sizes = await _with_piece(scene, message, post, in_character(scene, storable(text)))
     if whole == message.text:
@@ -42,7 +44,18 @@ async def edited(scene: Scene, post: Post, message: Message, text: str) -> None:
         scene.notify("", offer, note="Edit saved. The reply still answers the old wording.", quote=post.id)
 
 
+def _keeps_canon(scene: Scene, message: Message) -> bool:
+    canon = rights.is_canon(scene, message)
+    if canon and scene.room.first_in(60, "canon"):
+        scene.notify(note="A post that is canon was changed here, but the story keeps it as it was.")
+    return canon
+
+
 async def deleted(scene: Scene, post: Post, message: Message) -> None:
+    if _keeps_canon(scene, message):
+        if post.message_id is None:
+            posts.forget(scene.db, post)
+        return
     if post.message_id is None:
         posts.forget(scene.db, post)
         # A status, or a reply's post that now shows nothing of the story, takes no text with it.

@@ -2,6 +2,7 @@
 
 import copy
 import difflib
+from collections import defaultdict
 from collections.abc import Collection
 from dataclasses import dataclass, field
 from typing import Annotated, Literal, get_args, get_origin
@@ -23,6 +24,8 @@ class Policy(BaseModel):
 
     model: str = ""
     """The model that stories use, by its name in the config. Empty means the first one."""
+    allowed_models: Annotated[str, Field(max_length=1000)] = ""
+    """The models that stories may use, with spaces between. Empty allows them all."""
     mode: Literal["chat", "work", "auto"] = "chat"
     """The mode of a new story. `auto` may offer work mode at the first message."""
     mode_choice: Literal["host", "fixed"] = "host"
@@ -41,6 +44,12 @@ class Policy(BaseModel):
     """Whether posts made during a reply get one reply afterwards, or only a notice."""
     control: Literal["anyone", "participants", "host"] = "participants"
     """Who may rewrite replies. `anyone` also opens the host's commands to every member."""
+    importing: Literal["control", "anyone", "host", "moderators"] = "control"
+    """Who may import files. `control` follows that setting."""
+    rules: Annotated[str, Field(max_length=2000)] = ""
+    """Content rules for the whole space, on top of the config's. No card or prompt replaces them."""
+    rating: Literal["unrated", "general", "mature"] = "unrated"
+    """What the model is told about its audience. `mature` holds only in age-restricted channels."""
     ooc: Annotated[str, Field(max_length=100)] = "((...)) //"
     """Out-of-character marks, with spaces between: `open...close`, or the start of a line."""
     system: _Prose = ""
@@ -70,7 +79,7 @@ class Policy(BaseModel):
 def choices(name: str, models: Collection[str]) -> list[str]:
     """The values that a setting takes, where they can be listed."""
     kind = Policy.model_fields[name].annotation
-    if name.endswith("model"):
+    if name.endswith(("model", "models")):
         return list(models)
     return list(get_args(kind)) if get_origin(kind) is Literal else ["true", "false"] * (kind is bool)
 
@@ -88,10 +97,12 @@ def setting_value(name: str, typed: str, models: Collection[str]) -> str:
     """The value as it is stored, or a refusal that says what the setting takes."""
     allowed = choices(name, models)
     spelled = {value.lower().replace("-", "_"): value for value in allowed}
-    value = spelled.get(typed.lower().replace("-", "_"), "" if typed == '""' else typed)
+    words = [] if typed == '""' else typed.replace(",", " ").split() if name == "allowed_models" else [typed]
+    words = [spelled.get(word.lower().replace("-", "_"), word) for word in words]
+    value = " ".join(words)
     try:
         Policy.model_validate({name: value})
-        if name.endswith("model") and value not in ("", *allowed):
+        if allowed and not set(words) <= set(allowed) and name.endswith(("model", "models")):
             raise ValueError
     except ValueError as error:
         if not allowed and isinstance(error, ValidationError):
@@ -105,7 +116,7 @@ class Space:
     allowed: bool
     settings: dict[str, dict[str, str]]
     defaults: Policy
-    standings: dict[tuple[str, str], Standing] = field(default_factory=dict)
+    standings: defaultdict[str, dict[str, Standing]] = field(default_factory=lambda: defaultdict(dict))
     """By kind and subject."""
     library_version: int = 0
     _resolved: dict[str, Policy] = field(default_factory=dict)

@@ -1,22 +1,21 @@
-"""Read what a prompt needs from the path, and make a model call that is accounted for."""
+"""Read what a prompt needs from the path."""
 
 import time
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 from bot.context import layout, recall, summaries, system, tokens
-from bot.context.budget import Backend, Budget
+from bot.context.budget import Budget
 from bot.context.layout import Window
-from bot.models.interface import ContextOverflowError, Image, Reply, Usage
+from bot.models.interface import Image
 from bot.session import casting
 from bot.session.lore_scan import with_lore
 from bot.session.rights import trailing_prompts
 from bot.session.rules import Mode
 from bot.session.scene import Scene
-from storage import messages, sessions, usage
+from storage import messages, sessions
 from storage import summaries as stored_summaries
-from storage.ids import new_id
-from storage.records import Message, Pin, Summary, UsageRow
+from storage.records import Message, Pin, Summary
 from storage.tree import Tree
 
 _CARRY_ON = "[Write the story's next passage, in its voice and tense. Do not repeat or discuss the text.]"
@@ -37,11 +36,13 @@ def budget_of(scene: Scene) -> Budget:
 
 
 async def empty_window(scene: Scene, pins: Sequence[Pin] = ()) -> Window:
-    budget = budget_of(scene)
+    budget, policy = budget_of(scene), scene.policy
+    rating = "general" if policy.rating == "mature" and not scene.is_age_restricted else policy.rating
+    house = system.house_rules([scene.space.defaults.rules, policy.rules], rating)
     if scene.mode is Mode.WORK:
-        return Window(budget=budget, system=system.for_work(pins, budget), messages=[])
+        return Window(budget=budget, system=system.for_work(pins, house, budget), messages=[])
     troupe, personas = await casting.troupe_of(scene), await casting.personas_of(scene)
-    prompt = system.for_chat(own_system_prompt(scene), troupe, personas, pins, budget)
+    prompt = system.for_chat(own_system_prompt(scene), troupe, personas, pins, house, budget)
     # Room for the part of the tail that every request has.
     always = [scene.session.note, *troupe.constant(budget.lore, secret=True)]
     reserved = min(troupe.closing_tokens + sum(map(tokens.count, always)), budget.lore)
@@ -131,68 +132,3 @@ def own_system_prompt(scene: Scene) -> str:
 
 async def latest(tree: Tree, role: str = "") -> Message | None:
     return next(iter(await tree.last(1, role=role)), None)
-
-
-@dataclass(eq=False)
-class Call:
-    """One request to a model, from the scene that wants it to the scene that records its usage."""
-
-    backend: Backend
-    action: str
-    person_id: str
-    session_id: int
-    pauses: Sequence[int]
-    reply: Reply
-    estimate: int = 0
-    """Of the input. Zero until a request is made."""
-    sent: Window | None = None
-    message_id: int | None = None
-
-    @classmethod
-    def within(cls, scene: Scene, action: str, reply: Reply, backend: Backend | None = None) -> "Call":
-        person_id, session_id = scene.person.id, scene.session.id
-        return cls(backend or scene.backend, action, person_id, session_id, scene.session.pauses or (), reply)
-
-    async def send(self, window: Window, instruction: str = "") -> None:
-        window = self.sent = window.squeezed()
-        prompt = replace(
-            window.prompt(instruction),
-            cache_key=f"{self.session_id:x}",
-            pauses=self.pauses,
-            max_output_tokens=self.backend.output,
-        )
-        self.estimate = window.tokens + tokens.count(instruction)
-        await self.backend.model.stream(prompt, self.reply)
-
-    def learn_from(self, scene: Scene, overflow: ContextOverflowError) -> Budget:
-        scale = self.backend.overflowed(overflow, self.estimate, scene.session.token_scale)
-        scene.session = scene.session._replace(token_scale=scale)
-        return self.backend.budget(scene.policy.context_tokens, scale)
-
-    def record(self, scene: Scene) -> None:
-        if not self.estimate:
-            return
-        reply, settings = self.reply, self.backend.settings
-        written = tokens.count(reply.text + reply.reasoning)
-        # A stopped stream has often reported no usage yet, or only its input, but it is still billed.
-        used = reply.usage or Usage(self.estimate if written else 0)
-        output = used.output_tokens if reply.ending and reply.usage else max(written, used.output_tokens)
-        row = UsageRow(
-            id=new_id(),
-            space_id=scene.place.space,
-            channel_id=scene.place.channel,
-            session_id=self.session_id,
-            message_id=self.message_id,
-            person_id=self.person_id,
-            action=self.action,
-            provider=settings.provider,
-            model=settings.model,
-            estimate=self.estimate,
-            reported=reply.usage is not None,
-            input_tokens=used.input_tokens,
-            output_tokens=output,
-            cache_read_tokens=used.cache_read_tokens,
-            cache_write_tokens=used.cache_write_tokens,
-            created_at=time.time(),
-        )
-        usage.add(scene.db, row)

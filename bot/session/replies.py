@@ -14,10 +14,11 @@ from bot.context.layout import Window
 from bot.context.metering import calibrate, meter_line
 from bot.events import Person, PostId
 from bot.models.interface import ContextOverflowError, Ending, ModelError
-from bot.session import casting, compaction, screen
+from bot.session import casting, compaction, rights, screen
+from bot.session.calls import Call
 from bot.session.changes import outdate_summaries, stand_in
 from bot.session.core import Core
-from bot.session.prompting import Call, enriched, latest, note_request, read_window, steering
+from bot.session.prompting import enriched, latest, note_request, read_window, steering
 from bot.session.room import Generation, Room
 from bot.session.scene import Scene, writing
 from storage import messages, posts
@@ -65,7 +66,7 @@ def start(
     """
     room = scene.room
     lead = message.text + ("" if message.text[-1:].isspace() else " ") if message.text else ""
-    generation = room.generations[message.id] = Generation(message, lead)
+    generation = room.generations[message.id] = Generation(message, lead, scene.person.id)
     generation.reply.on_text = partial(_grew, room, weakref.proxy(generation))
     if message.character_id:
         others = {m.author_name for m in window.messages} | {
@@ -139,7 +140,8 @@ async def _reply_when_due(core: Core, room: Room, due: float) -> None:
         scene.session = scene.session._replace(reply_due=None)
         if (last := await latest(scene.tree)) and last.role == "user":
             scene.person = Person(last.author_id, last.author_name)
-            await reply_to_latest(scene)
+            if scene.served and not rights.shut_out(scene):
+                await reply_to_latest(scene)
 
 
 async def _write(
@@ -210,13 +212,13 @@ def _outcome(task: asyncio.Task[None], generation: Generation) -> tuple[Status, 
 async def _finish(
     core: Core, room: Room, generation: Generation, call: Call, status: Status, note: str
 ) -> None:
-    asker = Person(call.person_id, "")
+    asker = call.payer.person
     async with writing(core, room.place, asker) as scene:
         room.generations.pop(generation.message.id, None)
         message = await messages.get(scene.db, generation.message.id)
         assert message is not None
         text, reply = generation.text().rstrip(), generation.reply
-        current = scene.session.id == call.session_id
+        current = scene.session.id == call.session.id
         if scene.policy.meter and not note:
             note = meter_line(call.backend.limit(scene.policy.context_tokens), call.estimate, reply.usage)
         ended = {

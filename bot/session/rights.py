@@ -5,7 +5,9 @@ from collections.abc import Iterable
 
 from bot.commands.buttons import button
 from bot.errors import Refusal
+from bot.moderation import gate
 from bot.session import rules
+from bot.session.calls import rates_for
 from bot.session.rules import Action, Role
 from bot.session.scene import Scene
 from storage.records import Message
@@ -17,7 +19,14 @@ _LONGEST_TURN = 200
 def role(scene: Scene) -> Role:
     if scene.is_owner:
         return Role.OWNER
-    if scene.person.admin:
+    person, granted = scene.person, scene.space.standings["moderator"]
+    if person.admin:
+        return Role.MODERATOR
+    if gate.block_of(scene.space, person.id):
+        return Role.BLOCKED
+    if person.shared:
+        return Role.MEMBER
+    if granted and any(key in granted for key in (person.id, *person.roles)):
         return Role.MODERATOR
     if scene.place.private or (scene.current and scene.current.host_id == scene.person.id):
         return Role.HOST
@@ -37,7 +46,7 @@ async def prompts_of(tree: Tree, reply: Message) -> list[Message]:
 
 async def role_towards(scene: Scene, target: Message | None) -> Role:
     standing = role(scene)
-    if standing is not Role.MEMBER or target is None:
+    if standing is not Role.MEMBER or target is None or scene.person.shared:
         return standing
     writers = [target] if target.role == "user" else await prompts_of(scene.tree, target) or [target]
     return Role.PARTICIPANT if any(m.author_id == scene.person.id for m in writers) else standing
@@ -46,16 +55,39 @@ async def role_towards(scene: Scene, target: Message | None) -> Role:
 def may(scene: Scene, action: Action, standing: Role | None = None) -> bool:
     """Whether to show a control. Locks pass, so they hide nothing."""
     standing = role(scene) if standing is None else standing
-    return rules.offers(scene.mode, action) and rules.permits(standing, action, scene.policy.control)
+    return rules.offers(scene.mode, action) and rules.permits(standing, action, _control(scene, action))
 
 
 async def require(scene: Scene, action: Action, target: Message | None = None) -> None:
     standing = await role_towards(scene, target)
-    rules.check(action, scene.mode, standing, scene.policy.control, scene.locks(target))
+    rules.check(action, scene.mode, standing, _control(scene, action), scene.locks(target))
+    if action in rules.REWRITES:
+        require_beyond_canon(scene, target.position if target else 1)
+
+
+def _control(scene: Scene, action: Action) -> str:
+    policy = scene.policy
+    return policy.importing if action is Action.IMPORT and policy.importing != "control" else policy.control
+
+
+def is_canon(scene: Scene, message: Message) -> bool:
+    return message.position <= _canon_end(scene, message.topic_id)
+
+
+def _canon_end(scene: Scene, topic_id: int) -> int:
+    return ((scene.current and scene.current.canon) or {}).get(str(topic_id), 0)
+
+
+def require_beyond_canon(scene: Scene, position: int) -> None:
+    if position <= _canon_end(scene, scene.session.topic_id) and role(scene) < Role.MODERATOR:
+        raise Refusal(
+            "That part of the story is canon, so only a moderator can change it. /fork makes a copy."
+        )
 
 
 async def require_displacing(scene: Scene, after: int, fork_at: Message | None) -> None:
     """Taking the path beyond a position away needs more rights if other people wrote on it."""
+    require_beyond_canon(scene, after + 1)
     if may(scene, Action.DISPLACE_OTHERS) or not await scene.tree.others_wrote(after, scene.person.id):
         return
     raise Refusal(
@@ -72,6 +104,18 @@ def may_see_system_prompt(scene: Scene) -> bool:
     return scene.policy.system_visible or may_see_secrets(scene)
 
 
-def spend_request(scene: Scene, count: int = 1) -> None:
-    if not scene.abilities.trusted:
-        scene.core.requests.spend(scene.person, count)
+def shut_out(scene: Scene) -> str:
+    """Why this person's posts are ignored here just now, if they are."""
+    if scene.person.id in scene.space.standings["opted_out"]:
+        return gate.OPTED_OUT
+    blocked = role(scene) is Role.BLOCKED
+    return gate.block_of(scene.space, scene.person.id) if blocked else gate.pause_of(scene.space, scene.place)
+
+
+def spend_request(scene: Scene, count: int = 1, *, calls_model: bool = True) -> None:
+    core, limits = scene.core, scene.payer.limits(scene.core.config.limits)
+    if calls_model:
+        if paused := gate.pause_of(scene.space, scene.place):
+            raise Refusal(paused)
+        core.ledger.require_room(limits, rates_for(core, scene.backend, 0))
+    core.requests.spend(limits, count)

@@ -10,6 +10,7 @@ from typing import Any
 from bot.cast.troupe import Troupe
 from bot.cast.voice import Voice
 from bot.context.layout import Window
+from bot.delivery.platform import View
 from bot.events import Place
 from bot.models.interface import Reply
 from bot.session.policy import Space
@@ -24,6 +25,7 @@ class Generation:
     message: Message
     lead: str
     """The text that it continues."""
+    asker_id: str
     reply: Reply = field(default_factory=Reply)
     call: asyncio.Task[None] | None = None
     stop_note: str = "Stopped."
@@ -89,6 +91,10 @@ class Room:
     eviction: asyncio.TimerHandle | None = None
     watchers: set[Callable[[], object]] = field(default_factory=set)
     """Called after each commit that wrote something, and as a reply grows. They must be cheap."""
+    commits: int = 0
+    """Counts the commits that wrote something, by which a watcher tells one from a growing reply."""
+    hearers: set[Callable[[View], object]] = field(default_factory=set)
+    """Called with each notice, once it has been committed."""
     _noticed: dict[str, float] = field(default_factory=dict)
 
     def changed(self) -> None:

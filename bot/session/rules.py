@@ -72,6 +72,7 @@ class Lock(Enum):
 
 
 class Role(IntEnum):
+    BLOCKED = -1
     MEMBER = 0
     PARTICIPANT = 1
     """A member who wrote in the turn in question."""
@@ -175,7 +176,7 @@ ROLES: Final[Mapping[Action, Mapping[str, Role]]] = {
     Action.RESUME_TOPIC: _THE_SCENE,
     Action.REPLACE_SESSION: _THE_SCENE,
     Action.FORK: _EVERYONE,
-    Action.IMPORT: _THE_SCENE,
+    Action.IMPORT: _THE_SCENE | {"moderators": Role.MODERATOR},
     Action.EXPORT: _EVERYONE,
     Action.SHAPE_CAST: _THE_SCENE,
     Action.SHAPE_LORE: _THE_SCENE,
@@ -193,7 +194,15 @@ ROLES: Final[Mapping[Action, Mapping[str, Role]]] = {
     Action.MODERATE: dict.fromkeys(_EVERYONE, Role.MODERATOR),
 }
 
+# What a moderator's lock keeps away from canon. One with no target changes the story from its start.
+REWRITES: Final = {
+    *(Action.REGENERATE, Action.REPLY_BELOW, Action.CONTINUE, Action.CONTINUE_EARLIER, Action.KEEP_REPLY),
+    *(Action.EDIT_REPLY, Action.EDIT_OWN, Action.RESEND, Action.EDIT_SUMMARY, Action.UNDO),
+    *(Action.DELETE_OWN, Action.DELETE_REPLY, Action.DELETE_OTHERS, Action.DELETE_BRANCH),
+}
+
 _WHO = {
+    Role.MEMBER: "someone who is not blocked",
     Role.PARTICIPANT: "someone who wrote in that turn, the host or a moderator",
     Role.HOST: "the host or a moderator",
     Role.MODERATOR: "a moderator",

@@ -10,6 +10,7 @@ from bot.delivery.board import stored
 from bot.delivery.platform import Button, View
 from bot.errors import Refusal
 from bot.events import Person, Place, PostId
+from bot.moderation.limits import Payer
 from bot.session.core import Core
 from bot.session.policy import Space
 from bot.session.room import Generation, Room
@@ -67,7 +68,7 @@ class Scene:
 
     @property
     def backend(self) -> Backend:
-        return self.core.backend(self.current and self.current.model, self.policy.model)
+        return self.core.backend(self.place, self.policy, self.current and self.current.model)
 
     @property
     def is_owner(self) -> bool:
@@ -79,9 +80,18 @@ class Scene:
         return self.abilities.private_answers or self.place.private or self.asked_privately
 
     @property
+    def is_age_restricted(self) -> bool:
+        return self.abilities.trusted or self.abilities.age_restricted(self.place)
+
+    @property
     def served(self) -> bool:
         own_chat = self.place.private and self.is_owner
-        return self.core.config.access.open or self.space.allowed or own_chat
+        is_open = self.core.config.access.open and not self.space.standings["removed"]
+        return is_open or self.space.allowed or own_chat
+
+    @property
+    def payer(self) -> Payer:
+        return Payer(self.space, self.place, self.person, self.abilities.trusted)
 
     def generations(self) -> list[Generation]:
         """Those in the current topic, hidden branches included."""
@@ -142,9 +152,9 @@ class Scene:
 
     def notify(self, text: str = "", *buttons: Button, note: str = "", quote: PostId | None = None) -> None:
         """Post a lasting notice. `text` is Markdown; a `note` is plain, short and quiet."""
-        self.show(
-            Slot(new_id(), self.place.channel, "notice"), View(text, note[:200], buttons, quote), new=True
-        )
+        view = View(text, note[:200], buttons, quote)
+        self.show(Slot(new_id(), self.place.channel, "notice"), view, new=True)
+        self.after(lambda: [hear(view) for hear in self.room.hearers])
 
     def _save_session(self) -> None:
         if self.current and self.current != self._stored:
@@ -165,6 +175,7 @@ class Scene:
         for effect in self._effects:
             effect()
         if self.db.wrote:
+            self.room.commits += 1
             self.room.changed()
 
 

@@ -7,8 +7,9 @@ from bot.context import instructions, summaries, tokens
 from bot.context.layout import Window
 from bot.events import Person
 from bot.models.interface import ContextOverflowError, Ending, ModelError, Reply
+from bot.session.calls import Call
 from bot.session.core import Core
-from bot.session.prompting import Call, budget_of, read_window, with_pictures
+from bot.session.prompting import budget_of, read_window, with_pictures
 from bot.session.room import Room
 from bot.session.rules import Mode
 from bot.session.scene import Scene, writing

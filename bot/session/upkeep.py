@@ -8,6 +8,7 @@ from bot.context import tokens
 from bot.delivery.board import place_of
 from bot.moderation import retention
 from bot.session import replies, screen, voting
+from bot.session.calls import rates_for
 from bot.session.changes import outdate_summaries
 from bot.session.core import Core
 from bot.session.scene import writing
@@ -83,3 +84,9 @@ async def sweep_daily(core: Core) -> None:
         except Exception:
             log.exception("Deleted text could not be swept")
         await asyncio.sleep(_DAY)
+
+
+async def load_prices(core: Core) -> None:
+    """So that the first reply need not."""
+    for backend in core.backends.values():
+        await asyncio.to_thread(rates_for, core, backend, 0)

@@ -11,6 +11,7 @@ from bot.delivery.markup import escape
 from bot.errors import Refusal
 from bot.events import Person, Place
 from bot.formats.imported import Backup, CardFile, Chat, Draft, Imported
+from bot.moderation import audit
 from bot.session import casting, library, replies, rights, screen
 from bot.session.core import Core
 from bot.session.rules import Action
@@ -47,6 +48,8 @@ async def take(
     content, ignored, number = imported.content, imported.ignored, None
     async with writing(core, place, person) as scene:
         await rights.require(scene, Action.IMPORT)
+        if isinstance(content, CardFile | Book):
+            audit.record(scene, f"imported a {'lorebook' if isinstance(content, Book) else 'card'}")
         if isinstance(content, CardFile):
             return _report(await library.add_card(scene, content), ignored)
         if isinstance(content, Book):
@@ -72,6 +75,7 @@ async def take(
         async with writing(core, place, person) as scene:
             # Again, since the channel went on while this was being written.
             await rights.require(scene, Action.IMPORT)
+            audit.record(scene, "imported a story")
             kept = await _add_items(scene, rows)
             number = await _open(scene, session)
             if announce:

@@ -95,7 +95,7 @@ def everything(play):
 def cases(action, mode, lock):
     """Every refusal, and then what is allowed. Refusals come first because they can share a scene."""
     recipe, found = RECIPES[action], []
-    for control, role in itertools.product(ROLES[action], Role):
+    for control, role in itertools.product(ROLES[Action.SEND], CAST):
         if recipe.own and role is Role.MEMBER:
             continue  # Its author took part in the turn.
         found.append((reason_against([*recipe.after, action], mode, lock, role, control), control, role))

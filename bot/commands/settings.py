@@ -1,4 +1,4 @@
-"""Commands for owners and moderators."""
+"""The moderators' commands over settings."""
 
 from collections.abc import Sequence
 
@@ -6,37 +6,19 @@ from bot.commands.registry import Call, Family, Option, first_word, fixed
 from bot.delivery.markup import escape
 from bot.delivery.platform import Answer
 from bot.errors import Refusal
+from bot.moderation import audit
 from bot.session import policy
 from bot.session.intake import tell_listening
 from bot.session.policy import Policy
 from bot.session.scene import Scene
 from storage import spaces
 
-family = Family("People")
+family = Family("Moderation")
 
 _SCOPES = ("channel", "space")
 _MARKED_SCOPES = {f"({scope})": scope for scope in _SCOPES}
-_PROSE_SETTINGS = ("system", "compact_instructions")
+_PROSE_SETTINGS = ("system", "compact_instructions", "rules", "soul")
 _RESET = "default"
-
-
-@family.command(
-    "claim", "Become the bot's owner, or as an owner open this chat to it.", Option("code", "From the log")
-)
-async def claim(scene: Scene, call: Call) -> Answer | None:
-    owners, platform, space = scene.core.owners, scene.place.platform, scene.space
-    if not scene.is_owner:
-        if scene.person.shared:
-            raise Refusal("Send /claim under your own name, not as the group or a channel.")
-        if not owners.accepts(platform, call.text):
-            raise Refusal(
-                "Only an owner can do that. The first owner sends /claim with the code in the bot's log."
-            )
-        spaces.add_owner(scene.db, scene.person.id)
-        owners.add(platform, scene.person)
-    spaces.allow(scene.db, scene.place.space)
-    scene.after(lambda: setattr(space, "allowed", True))
-    return Answer("You are an owner, and I now serve this chat. Mention me to begin, or send /help.")
 
 
 async def _settings(_scene: Scene, _typed: Sequence[str]) -> Sequence[str]:
@@ -58,6 +40,14 @@ async def _values(scene: Scene, typed: Sequence[str]) -> Sequence[str]:
 async def mod_set(scene: Scene, call: Call) -> Answer | None:
     name, typed, scope = _read_setting(call.text)
     value = None if typed.lower() == _RESET else policy.setting_value(name, typed, scene.core.backends)
+    if name == "rules":
+        scope = "space"
+    if (name, value, scope) == ("rating", "mature", "channel") and not scene.is_age_restricted:
+        raise Refusal("The mature rating is only for channels that the platform marks as age-restricted.")
+    shown = "" if name in _PROSE_SETTINGS else f" to {typed}"
+    audit.record(
+        scene, f"changed a setting for the {scope}", name + shown, before=str(getattr(scene.policy, name))
+    )
     key, space = spaces.WHOLE_SPACE if scope == "space" else scene.place.channel, scene.space
     spaces.set_setting(scene.db, scene.place.space, key, name, value)
     scene.after(lambda: space.set(key, name, value))
@@ -102,7 +92,7 @@ def _read_setting(text: str) -> tuple[str, str, str]:
 
 def _line(scene: Scene, space: policy.Space, name: str) -> str:
     resolved = space.policy(scene.place)
-    value = scene.core.backend(resolved.model).name if name == "model" else getattr(resolved, name)
+    value = scene.core.backend(scene.place, resolved).name if name == "model" else getattr(resolved, name)
     text = f"{value:g}" if isinstance(value, float) else str(value)
     text = text.lower() if isinstance(value, bool) else text
     if name == "system" and text and not (resolved.system_visible or scene.is_discreet):
