@@ -15,6 +15,8 @@ def calibrate(
     backend: Backend, counts: deque[tuple[int, int]], scale: float, estimate: int, usage: Usage
 ) -> float:
     """The scale to count by from now on. `counts` holds the room's last estimates and reports."""
+    if backend.settings.provider == "acp":
+        return scale  # An agent's count includes its own prompt and its tools' results.
     reported = usage.input_tokens
     counts.append((estimate, reported))
     if backend.settings.provider == "custom" and _truncated(counts):

@@ -8,6 +8,7 @@ from bot.context.layout import speaker
 from bot.delivery.job import digest
 from bot.delivery.platform import FloodWaitError, RejectedError, UnreachableError
 from bot.events import Opening, Place, Posted
+from bot.moderation import gate
 from bot.session import casting, compaction, rights
 from bot.session.asides import in_character
 from bot.session.prompting import latest
@@ -80,11 +81,20 @@ async def open_channel(scene: Scene, posted: Posted | None = None) -> None:
     found = await posts.find(scene.db, scene.place.space, opening.post)
     message = await messages.get(scene.db, found[2]) if found and found[2] else None
     source = await sessions.of_topic(scene.db, message.topic_id) if message else None
-    if message and source and (await scene.tree_of(message.topic_id).standing(message)).run.on_path:
+    if (
+        message
+        and not message.deleted_at
+        and source
+        and (await scene.tree_of(message.topic_id).standing(message)).run.on_path
+    ):
         scene.enter(await copy_session(scene, source, message, scene.place, None), new=True)
         return
     scene.ensure_session()
-    await _add_opening(scene, opening, known=found is not None)
+    author, standings = opening.author.id, scene.space.standings
+    unwanted = author in standings["opted_out"] or gate.block_of(scene.space, author)
+    # A post on record with no live message was deleted, erased, or passed over.
+    if not unwanted and (found is None or found[0].slot_id or (message and not message.deleted_at)):
+        await _add_opening(scene, opening, known=found is not None)
 
 
 async def _add_opening(scene: Scene, opening: Opening, *, known: bool) -> None:

@@ -54,7 +54,7 @@ def read_call(provider: str, body: dict) -> Call:
     system, turns = _text(body.get("system") or body.get("instructions")), []
     for item in body.get("messages") or body.get("input") or []:
         if item.get("type") == "function_call_output":
-            turns.append(("tool", item["output"]))
+            turns.append(("tool", _text(item["output"])))
         elif item.get("role") in ("system", "developer"):
             system += _text(item["content"])
         elif "role" in item:
