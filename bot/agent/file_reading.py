@@ -28,7 +28,7 @@ class ReadFile(Leaf):
     tool = "read_file"
     path: str
     offset: int = Field(default=1, ge=0, description="First line, from 1")
-    limit: int | None = Field(default=None, gt=0, description="Most lines")
+    limit: int = Field(default=0, ge=0, description="Most lines")
     column: int = Field(default=1, ge=0, description="Where to start in the first line")
 
     def describe(self) -> str:
@@ -47,7 +47,7 @@ class ReadFile(Leaf):
             raise ToolError(f"{path} has only {len(lines)} lines.")
         if column > len(lines[first - 1]) + 1:
             raise ToolError(f"Line {first} of {path} has only {len(lines[first - 1])} characters.")
-        wanted = "\n".join(lines[first - 1 :][: self.limit])[column - 1 :]
+        wanted = "\n".join(lines[first - 1 :][: self.limit or None])[column - 1 :]
         room = min(len(wanted), bench.tokens * _MOST_CHARACTERS_A_TOKEN)
         heavy = bench.can_delegate and first == column == 1 and len(wanted) > room
 

@@ -5,8 +5,7 @@ import posixpath
 from pydantic import Field
 
 from bot.agent.leaf import Bench, Leaf, Result
-from bot.agent.workspace import ToolError, clean, lines_of, plain_text, size_text
-from bot.formats.limits import MB
+from bot.agent.workspace import MB, ToolError, clean, lines_of, plain_text, size_text
 
 DOCUMENTS = (".docx", ".pdf")
 

@@ -8,13 +8,14 @@ import re
 import zlib
 from contextlib import AsyncExitStack
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, TextIO, cast
 
 from bot.agent.settings import McpServer, WorkSettings
 from bot.agent.workspace import ToolError
 from bot.models.interface import Tool
 
 if TYPE_CHECKING:
+    from httpx2 import Response
     from mcp import Client
     from mcp.types import CallToolResult
 
@@ -35,7 +36,7 @@ class Server:
         self._opening: asyncio.Future[Client | str] | None = None
         self._closing = asyncio.Event()
         self._owners: set[asyncio.Task[None]] = set()
-        self._secrets = _secrets(settings)
+        self._secrets, self._status = _secrets(settings), 0
 
     def is_safe(self, name: str) -> bool:
         return self._own_names.get(name) in self.settings.safe
@@ -55,8 +56,8 @@ class Server:
                 result = await client.call_tool(self._own_names.get(name, name), arguments)
         except Exception as error:
             if isinstance(error, MCPError) and error.code != CONNECTION_CLOSED:
-                # Over HTTP this may also be a session that the server has forgotten.
-                if self.settings.url and "session" in str(error).lower():
+                # After a restart, an HTTP server may refuse the session that it has forgotten.
+                if self._status >= 400:
                     closing.set()
                 return self._redact(str(error)), True
             closing.set()
@@ -86,7 +87,7 @@ class Server:
 
     async def _own(self, opening: "asyncio.Future[Client | str]", closing: asyncio.Event) -> None:
         """The SDK's client must be closed by the task that opened it."""
-        cause = "it was closed"
+        cause, self._status = "it was closed", 0
         try:
             async with asyncio.timeout(_CONNECT_SECONDS) as limit, AsyncExitStack() as stack:
                 client = await self._connect(stack)
@@ -95,7 +96,7 @@ class Server:
                 opening.set_result(client)
                 await closing.wait()
         except Exception as error:
-            cause = self._cause(error)
+            cause = f"it answered HTTP {self._status}" if self._status >= 400 else self._cause(error)
             log.warning("The MCP server %s failed: %s", self.name, cause)
         finally:
             closing.set()
@@ -115,15 +116,23 @@ class Server:
         settings = self.settings
         if settings.url:
             headers = {key: value.get_secret_value() for key, value in settings.headers.items()}
-            http = await stack.enter_async_context(httpx2.AsyncClient(headers=headers, timeout=None))
+            hooks = {"response": [self._note_status]}
+            http = httpx2.AsyncClient(headers=headers, timeout=None, event_hooks=hooks)
+            await stack.enter_async_context(http)
             transport = streamable_http_client(
                 settings.url.get_secret_value(), http_client=http, keep_open_on_network_error=True
             )
         else:
             env = {key: value.get_secret_value() for key, value in settings.env.items()}
             program = StdioServerParameters(command=settings.command, args=list(settings.args), env=env)
-            transport = stdio_client(program, stack.enter_context(Path(os.devnull).open("w")))  # noqa: SIM115
+            # Its error output may quote its secrets.
+            nowhere = stack.enter_context(await asyncio.to_thread(Path(os.devnull).open, "w"))
+            transport = stdio_client(program, cast(TextIO, nowhere))
         return await stack.enter_async_context(Client(transport))
+
+    async def _note_status(self, response: "Response") -> None:
+        """The SDK's errors do not tell a wrong key from a wrong address."""
+        self._status = response.status_code
 
     async def _list(self, client: "Client") -> None:
         listed, cursor = [], None
@@ -192,11 +201,12 @@ def public_name(server: str, tool: str) -> str:
 
 
 def _secrets(settings: McpServer) -> list[str]:
-    """Longest first. Short values, such as "1" or "UTC", are settings, and hiding them would garble results."""
+    """Longest first. Hiding a short value, such as "1" or "UTC", would garble results."""
     values = [value.get_secret_value() for value in (*settings.env.values(), *settings.headers.values())]
     values += [value.get_secret_value().rpartition(" ")[2] for value in settings.headers.values()]
     if settings.url:
-        values += [url := settings.url.get_secret_value(), *re.findall(r"=([^&]+)", url)]
+        url = settings.url.get_secret_value()
+        values += [url, *re.findall(r"=([^&]+)", url)]
     return sorted({value for value in values if len(value) >= _SHORTEST_SECRET}, key=len, reverse=True)
 
 

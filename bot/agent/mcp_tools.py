@@ -91,18 +91,20 @@ class CallTool(Leaf):
         return f"Calling {self.name}"
 
     async def approval(self, bench: Bench) -> str | None:
-        server, tool = await bench.servers.find(self.name)
-        required = tool.parameters.get("required")
-        if missing := [str(key) for key in required or () if key not in self.arguments]:
-            raise ToolError(f"{tool.name} needs {', '.join(missing)}.\n{_parameters(tool)}")
-        if server.is_safe(self.name):
+        if (await self._server(bench)).is_safe(self.name):
             return None
         return f"{self.name} {json.dumps(self.arguments, ensure_ascii=False, indent=1)}"
 
     async def run(self, bench: Bench) -> Result:
-        server, _ = await bench.servers.find(self.name)
-        text, failed = await server.call(self.name, self.arguments)
+        text, failed = await (await self._server(bench)).call(self.name, self.arguments)
         return Result(f"Error: {text}" if failed else text, failed)
+
+    async def _server(self, bench: Bench) -> Server:
+        """A model that guessed the arguments gets the schema, before anyone is asked to approve."""
+        server, tool = await bench.servers.find(self.name)
+        if missing := [key for key in tool.parameters.get("required") or () if key not in self.arguments]:
+            raise ToolError(f"{tool.name} needs {', '.join(missing)}.\n{_parameters(tool)}")
+        return server
 
 
 def _parameters(tool: Tool) -> str:

@@ -6,10 +6,11 @@ can write to no disk, and a link that it leaves is only a tar header that we ski
 
 import asyncio
 import io
-import json
 import os
 import posixpath
+import re
 import shutil
+import signal
 import tarfile
 import time
 from collections.abc import Mapping
@@ -19,9 +20,8 @@ from pathlib import Path
 from subprocess import PIPE
 
 from bot.agent.settings import WorkSettings
-from bot.agent.workspace import ROOT, ToolError
+from bot.agent.workspace import MB, ROOT, ToolError
 from bot.errors import SetupError
-from bot.formats.limits import MB
 
 MAX_PROCESSES = 64
 MAX_OUTPUT_BYTES = MB
@@ -33,7 +33,7 @@ _WATCH_SECONDS = 0.1
 _AS_NOBODY = ("setpriv", "--reuid=65534", "--regid=65534", "--clear-groups")
 _WALLS = (
     "--unshare-all --unshare-user --disable-userns --cap-drop ALL --die-with-parent --new-session "
-    f"--hostname sandbox --clearenv --setenv PATH /usr/bin:/bin --setenv HOME /tmp --setenv LANG C.UTF-8 "
+    "--hostname sandbox --clearenv --setenv PATH /usr/bin:/bin --setenv HOME /tmp --setenv LANG C.UTF-8 "
     "--ro-bind /usr /usr --ro-bind-try /bin /bin --ro-bind-try /lib /lib --ro-bind-try /lib64 /lib64 "
     "--ro-bind-try /etc/alternatives /etc/alternatives --proc /proc --dev /dev --remount-ro /dev "
     f"--size {_TMP_BYTES} --tmpfs /tmp"
@@ -86,7 +86,14 @@ class Sandbox:
             try:
                 arguments = self._arguments(bwrap, command, room, writing)
                 child = await asyncio.create_subprocess_exec(
-                    *arguments, stdin=PIPE, stdout=PIPE, stderr=PIPE, pass_fds=[writing], cwd="/", env={}
+                    *arguments,
+                    stdin=PIPE,
+                    stdout=PIPE,
+                    stderr=PIPE,
+                    pass_fds=[writing],
+                    cwd="/",
+                    env={"PATH": os.defpath},
+                    start_new_session=True,
                 )
                 return await self._attend(child, archive, room, reading)
             except OSError as error:
@@ -110,12 +117,24 @@ class Sandbox:
     async def _attend(
         self, child: asyncio.subprocess.Process, archive: bytes, room: int, info: int
     ) -> Outcome:
-        outcome, returned = Outcome(), bytearray()
+        outcome, returned, told = Outcome(), bytearray(), bytearray()
+
+        def first_process() -> int | None:
+            with suppress(BlockingIOError):
+                told.extend(os.read(info, _PAGE_BYTES))
+            found = re.search(rb'"child-pid": *(\d+)\D', told)
+            return int(found[1]) if found else None
 
         def stop(reason: str) -> None:
-            outcome.stopped = outcome.stopped or reason
-            with suppress(ProcessLookupError):
-                child.kill()  # Its process namespace ends with it.
+            if outcome.stopped:
+                return
+            outcome.stopped = reason
+            if child.returncode is None:
+                with suppress(ProcessLookupError):
+                    os.killpg(child.pid, signal.SIGKILL)
+                    # All inside end with it. Just after the start it would not yet die with its parent.
+                    if first := first_process():
+                        os.kill(first, signal.SIGKILL)
 
         async def collect(stream: asyncio.StreamReader | None, into: bytearray, most: int, past: str) -> None:
             while stream and (chunk := await stream.read(1 << 16)):
@@ -132,14 +151,12 @@ class Sandbox:
             child.wait(),
         )
         seconds, megabytes = self._settings.shell_seconds, self._settings.shell_memory_mb
-        deadline, told = time.monotonic() + seconds, b""
+        deadline = time.monotonic() + seconds
         try:
             while not (await asyncio.wait([ending], timeout=_WATCH_SECONDS))[0]:
-                with suppress(BlockingIOError):
-                    told += os.read(info, _PAGE_BYTES)
                 if time.monotonic() > deadline:
                     stop(f"it ran for more than {seconds:g} seconds")
-                elif _memory(told) > megabytes * MB:
+                elif (first := first_process()) and _memory(first) > megabytes * MB:
                     stop(f"it used more than {megabytes} MB of memory")
         finally:
             if not ending.done():
@@ -153,11 +170,11 @@ class Sandbox:
         return outcome
 
 
-def _memory(info: bytes) -> int:
+def _memory(first_process: int) -> int:
     """What the sandbox's processes hold together, since the kernel's limit is for each alone."""
     pages = 0
-    with suppress(ValueError, OSError):
-        inside = Path(f"/proc/{json.loads(info)['child-pid']}/root/proc")
+    with suppress(OSError):
+        inside = Path(f"/proc/{first_process}/root/proc")
         # Until the sandbox has its own root, this is the machine's /proc.
         for process in inside.glob("[0-9]*") if inside.stat().st_dev != Path("/proc").stat().st_dev else ():
             with suppress(OSError):

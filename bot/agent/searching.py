@@ -23,7 +23,7 @@ from storage.workspace import take_write_lock
 if TYPE_CHECKING:
     import regex
 
-GREP_SECONDS = 3
+GREP_SECONDS = 2
 _MOST_MATCHES = 2000
 _AROUND_MATCH = 100
 _PASSAGES = 8

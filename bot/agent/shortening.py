@@ -28,7 +28,7 @@ def shorten(tool: str, result: str, tokens: int) -> str:
                 return text
         lines = _places(lines)
     # One long line must not crowd out all the others.
-    width = max(_SHORTEST_LINE, len(result) * tokens // count(result) // min(len(lines) or 1, 4))
+    width = max(_SHORTEST_LINE, len(result) * tokens // count(result) * 3 // 4 // min(len(lines) or 1, 3))
     lines = [_cut(line, width) for line in lines]
     order = _ORDERS.get(tool, _ends)(lines)[: max(tokens, 0)]
     before = [0, *accumulate(map(_stands_for, lines))]
@@ -51,7 +51,7 @@ def _cut(line: str, width: int) -> str:
     if len(line) <= width + 30:
         return line
     head, tail = width * 2 // 3, width // 3
-    return f"{line[:head]}[…]{line[-tail:]}"
+    return f"{line[:head]}[… cut …]{line[-tail:]}"
 
 
 def _stands_for(line: str) -> int:

@@ -5,6 +5,7 @@ import json
 import logging
 import unicodedata
 from collections.abc import Sequence
+from contextlib import nullcontext
 from dataclasses import replace
 from typing import Self
 
@@ -20,9 +21,8 @@ from bot.agent.searching import GrepSearch, SearchStory
 from bot.agent.settings import WorkSettings
 from bot.agent.shell import RunShell
 from bot.agent.shortening import DELEGATE, shorten
-from bot.agent.workspace import ToolError, Workspace
+from bot.agent.workspace import MB, ToolError, Workspace
 from bot.context.tokens import count
-from bot.formats.limits import MB
 from bot.models.interface import Tool, ToolCall
 from storage.database import Database
 from storage.records import ToolUse
@@ -82,7 +82,7 @@ class Workshop:
 
 class Toolbox:
     def __init__(self, bench: Bench, leaves: Sequence[type[Leaf]], upfront: Sequence[Tool] = ()) -> None:
-        self._bench = bench
+        self._bench, self._changing = bench, asyncio.Lock()
         self._leaves = {leaf.tool: leaf for leaf in leaves}
         self._upfront = {tool.name for tool in upfront}
         own = [FindTools.naming(bench.servers) if leaf is FindTools else leaf.offer() for leaf in leaves]
@@ -108,6 +108,9 @@ class Toolbox:
             return await self._approval(self._parse(call))
         except ToolError:
             return None  # `run` says what is wrong, and never runs an unapproved call.
+        except Exception:
+            log.exception("Could not check the tool %.64r", call.name)
+            return None
 
     async def run(
         self, call: ToolCall, tokens: int, visible: Sequence[ToolUse] = (), *, approved: bool = False
@@ -123,7 +126,9 @@ class Toolbox:
             leaf = self._parse(call)
             if not approved and await self._approval(leaf):
                 raise ToolError("This call needs approval, and has none; make it again to ask.")
-            result = await leaf.run(replace(self._bench, tokens=tokens, visible=visible))
+            # Two edits of one file, made in one round, must not both start from the old text.
+            async with self._changing if isinstance(leaf, (*_WRITING, RunShell)) else nullcontext():
+                result = await leaf.run(replace(self._bench, tokens=tokens, visible=visible))
         except ToolError as error:
             result = Result(f"Error: {error}", is_error=True)
         except Exception:

@@ -12,12 +12,12 @@ from dataclasses import dataclass
 from bot.agent.settings import WorkSettings
 from bot.delivery.platform import File
 from bot.formats.documents import UnreadableError, read_document
-from bot.formats.limits import MB
 from storage import messages, workspace
 from storage.database import Database, Db
 from storage.workspace import Entry
 
 ROOT = "/workspace"
+MB = 1_000_000
 _LONGEST_PATH = 240
 _FORBIDDEN = re.compile(r"[\x00-\x1f\x7f-\x9f\\\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
 
