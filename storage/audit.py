@@ -15,6 +15,10 @@ def add(db: Db, entry: AuditEntry) -> None:
     db.write(_INSERT, entry._asdict())
 
 
+def set_detail(db: Db, entry_id: int, detail: str) -> None:
+    db.write(audit.update().where(audit.c.id == entry_id).values(detail=detail))
+
+
 async def latest(db: Db, space_id: str, limit: int, *, before: int, person_id: str = "") -> list[AuditEntry]:
     query = select(*columns(audit, AuditEntry)).where(audit.c.space_id == space_id, audit.c.id < before)
     if person_id:

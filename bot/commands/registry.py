@@ -90,10 +90,6 @@ class Family:
 
         return register
 
-    def moderators_button(self, run: Run) -> Run:
-        self.button_actions.append(Command(run.__name__, "", run, self.title, moderators_only=True))
-        return run
-
     def button_action(self, run: Run) -> Run:
         """A command that only a button can give, named after its function."""
         self.button_actions.append(Command(run.__name__, "", run, self.title, targets=True, **self._traits))

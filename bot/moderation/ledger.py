@@ -16,7 +16,7 @@ from storage.records import Spent
 _WARN_AT = 0.8
 _AMPLE_OUTPUT = 4096
 """With less than this to spare, a call first waits for the others to show what they really cost."""
-_LEAST_OUTPUT = 64
+_LEAST_OUTPUT = 16
 
 
 class LimitError(ModelError):

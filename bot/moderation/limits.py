@@ -45,7 +45,7 @@ class Limit(NamedTuple):
 def amount_text(measure: Measure, amount: float) -> str:
     if measure == "cost":
         return f"${amount:,.{4 if 0 < abs(amount) < 0.1 else 2}f}"
-    return f"{amount:,.0f} {measure.replace('_', ' ')}"
+    return f"{amount:,.0f} {measure.replace('_', ' ')}".removesuffix("s" * (amount == 1))
 
 
 @dataclass(frozen=True, slots=True)

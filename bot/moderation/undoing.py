@@ -3,8 +3,11 @@
 from bot.moderation import audit
 from bot.session import branches, history, screen
 from bot.session.scene import Scene
+from storage import audit as entries
 from storage import messages, posts
 from storage.records import AuditEntry, Message, Run
+
+_UNDONE, _BROUGHT_BACK = "since undone", "brought back a branch"
 
 
 async def rewind(scene: Scene, first: Message) -> None:
@@ -37,6 +40,7 @@ async def undo(scene: Scene, entry: AuditEntry) -> bool:
     message = await _damaged(scene, entry)
     if message is None:
         return False
+    entries.set_detail(scene.db, entry.id, _UNDONE)
     if entry.action == audit.EDITED:
         before = await text_before(scene, entry)
         audit.record(scene, "undid an edit", message=message)
@@ -46,18 +50,24 @@ async def undo(scene: Scene, entry: AuditEntry) -> bool:
         way = await _way_back(scene, message)
         if len(way) == 1 and way[0].deleted_at:
             scene.tree.change(way[0].id, deleted_at=None)
+            if (
+                await scene.tree.tip()
+            ).position <= message.position:  # Nothing rests on the take that stood in.
+                await branches.switch(scene, way[0], action=_BROUGHT_BACK)
+                return True
         await screen.draw(scene, message, place=not await posts.pieces_of(scene.db, message.id))
     else:
         way = await _way_back(scene, message)
         for run in way:
             scene.tree.change(run.id, deleted_at=None)
-        await branches.switch(scene, way[-1], action="brought back a branch")
+        await branches.switch(scene, way[-1], action=_BROUGHT_BACK)
     return True
 
 
 async def _damaged(scene: Scene, entry: AuditEntry) -> Message | None:
     """The entry's message, if it is in this story and has not been put right."""
-    message = await messages.get(scene.db, entry.message_id) if entry.message_id else None
+    key = entry.message_id if entry.detail != _UNDONE else None
+    message = await messages.get(scene.db, key) if key else None
     # No tokens are left once it has been swept or erased.
     if not (message and message.tokens and scene.current and message.topic_id == scene.session.topic_id):
         return None
