@@ -103,17 +103,17 @@ class _Interview:
                 draft.set_aside("web")
             return []
 
-        current = draft.config.web or WebSettings()
+        def current() -> WebSettings:
+            return draft.config.web or WebSettings()
 
         def ask(_: str) -> None:
-            draft.set("web", "port", to=questions.port("Port", current.port))
+            draft.set("web", "port", to=questions.port("Port", current().port))
 
         def check() -> list[Finding]:
-            web = draft.config.web
-            assert web
+            web = current()
             return report.run_check(machine.web_port(web.host, web.port), draft.config)
 
-        if not current.token:
+        if not current().token:
             draft.set("web", "token", to=secrets.token_urlsafe(32))
         ask("port")
         return questions.until_good(check, ask)

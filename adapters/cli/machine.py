@@ -74,12 +74,12 @@ async def _is_forktale(host: str, port: int) -> bool:
     import aiohttp
     import yarl
 
-    address = yarl.URL.build(scheme="http", host=host, port=port, path="/healthz")
+    address = yarl.URL.build(scheme="http", host=host, port=port, path="/openapi.json")
     try:
         async with (
             aiohttp.ClientSession(timeout=aiohttp.ClientTimeout(total=3)) as session,
             session.get(address, allow_redirects=False) as response,
         ):
-            return response.ok and b"forktale" in (await response.content.read(1000)).lower()
+            return response.ok and b'"title":"Forktale"' in await response.content.read(1000)
     except (aiohttp.ClientError, OSError):
         return False

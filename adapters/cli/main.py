@@ -105,10 +105,10 @@ def export(
 
 
 def _check(passes: Callable[[], bool]) -> None:
-    from adapters.cli.report import without_log
+    from adapters.cli.report import reporting
 
     try:
-        with without_log():
+        with reporting():
             raise typer.Exit(0 if passes() else 1)
     except SetupError as error:
         typer.echo(error, err=True)

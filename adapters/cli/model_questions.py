@@ -26,7 +26,8 @@ def ask_model(draft: Draft, base_url: str | None) -> list[Finding]:
     current = draft.get(*table, "provider")
     with_key = (each for each, hosted in HOSTED.items() if os.environ.get(hosted.key_variable))
     report.heading("Model")
-    provider = questions.choose("Provider", _PROVIDERS, current or next(with_key, "anthropic"))
+    providers = _PROVIDERS | ({current: "As configured"} if current and current not in _PROVIDERS else {})
+    provider = questions.choose("Provider", providers, current or next(with_key, "anthropic"))
     if provider != current:
         # The old key must not reach the new provider, and the old options may not suit it.
         if current:

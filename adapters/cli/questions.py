@@ -3,7 +3,8 @@
 import getpass
 import re
 import sys
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
 from typing import TypeVar
 
 import typer
@@ -50,10 +51,35 @@ def port(question: str, default: int) -> int:
 
 def until_good(check: Callable[[], list[Finding]], ask: Callable[[str], None]) -> list[Finding]:
     """Check until it passes or the user goes on. `ask` gets the setting that has to change."""
-    while (failed := failures(found := check())) and confirm("Try again? With n, you fix it later.", True):
-        if failed[0].blames:
-            ask(failed[0].blames)
-    return found
+    while True:
+        with _keyboard_ignored():
+            found = check()
+        if not (failed := failures(found)):
+            return found
+        blamed = failed[0].blames
+        if not confirm(
+            f"{'Give another answer' if blamed else 'Check again'}? With n, you fix it later.", True
+        ):
+            return found
+        if blamed:
+            ask(blamed)
+
+
+@contextmanager
+def _keyboard_ignored() -> Iterator[None]:
+    """A secret that is pasted too early must not show, nor answer another question."""
+    if sys.platform == "win32" or not sys.stdin.isatty():
+        yield
+        return
+    import termios
+
+    before, unechoed = termios.tcgetattr(sys.stdin), termios.tcgetattr(sys.stdin)
+    unechoed[3] &= ~termios.ECHO
+    termios.tcsetattr(sys.stdin, termios.TCSANOW, unechoed)
+    try:
+        yield
+    finally:
+        termios.tcsetattr(sys.stdin, termios.TCSAFLUSH, before)
 
 
 def _one_of(prompt: str, answers: Mapping[str, _T], hint: str) -> _T:

@@ -1,6 +1,7 @@
 """Run checks and print what they find, with no secret, control character or traceback."""
 
 import asyncio
+import io
 import logging
 import shutil
 import sys
@@ -15,12 +16,14 @@ from adapters.cli.logs import redacting_formatter
 from bot.findings import Finding, Verdict, failure
 
 _COLOURS = {Verdict.GOOD: "green", Verdict.WARNING: "yellow", Verdict.FAILURE: "red"}
+_WAITING = "  Checking..."
 
 
 @contextmanager
-def without_log() -> Iterator[None]:
-    """The findings say all that it would."""
-    logging.disable()
+def reporting() -> Iterator[None]:
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="replace")  # Not every console can show a server's name.
+    logging.disable()  # The findings say all that the log would.
     try:
         yield
     finally:
@@ -45,7 +48,11 @@ def run_check(check: AsyncIterator[Finding], config: Config) -> list[Finding]:
 
     async def collect() -> None:
         try:
-            async for finding in check:
+            while True:
+                with _waiting():
+                    finding = await anext(check, None)
+                if finding is None:
+                    return
                 found.extend(show([finding], config))
         except Exception as error:  # An address can lead to any server, which can answer anything.
             cause = getattr(error, "strerror", None) or type(error).__name__
@@ -54,6 +61,16 @@ def run_check(check: AsyncIterator[Finding], config: Config) -> list[Finding]:
 
     asyncio.run(collect())
     return found
+
+
+@contextmanager
+def _waiting() -> Iterator[None]:
+    seen = sys.stdout.isatty()
+    typer.echo(f"{_WAITING}\r" if seen else "", nl=False)
+    try:
+        yield
+    finally:
+        typer.echo(f"\r{' ' * len(_WAITING)}\r" if seen else "", nl=False)
 
 
 def show(findings: Iterable[Finding], config: Config | None = None) -> list[Finding]:

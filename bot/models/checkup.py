@@ -38,6 +38,9 @@ async def findings(name: str, settings: ModelSettings) -> AsyncIterator[Finding]
             yield warning("Replies come from a mock; run forktale init to choose a real model.")
         elif settings.provider == "local" and local_is_installed():
             yield _local(name, settings)
+        elif settings.provider == "acp":
+            await (await open_model(name, settings)).close()
+            yield good(f"The agent {settings.command} is installed; it was not started.")
         else:
             yield await _probe(name, settings)
     except SetupError as error:

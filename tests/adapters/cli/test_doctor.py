@@ -1,5 +1,7 @@
 import contextlib
+import socket
 import sqlite3
+import sys
 from pathlib import Path
 
 import pytest
@@ -20,6 +22,11 @@ def write(**tables):
 
 def lines(result, label):
     return [line[8:] for line in result.output.splitlines() if line.startswith(f"  {label}")]
+
+
+def listening(port):
+    with socket.socket() as probe:
+        return probe.connect_ex(("127.0.0.1", port)) == 0
 
 
 def files():
@@ -165,10 +172,27 @@ async def test_a_taken_port(forktale, model):
     assert finding.startswith("Another program is using port")
 
 
+async def test_models_that_are_not_behind_an_api(forktale, tmp_path):
+    (tmp_path / "good.gguf").write_bytes(b"GGUF\3\0\0\0")
+    (tmp_path / "page.gguf").write_bytes(b"<html>")
+    models = {name: {"provider": "local", "model": f"{name}.gguf"} for name in ("good", "page", "gone")}
+    models["agent"] = {"provider": "acp", "command": sys.executable}
+    write(models=models | {"absent": {"provider": "acp", "command": "./no-agent"}})
+
+    result = await forktale("doctor")
+
+    page, gone, absent = lines(result, "FAIL")
+    assert "is not a GGUF file" in page and "is not a file" in gone and "was not found" in absent
+    assert "good.gguf is a GGUF file" in result.output and "is installed" in result.output
+
+
 @pytest.mark.parametrize("platform", ["discord", "telegram"])
-async def test_a_running_bot_is_not_disturbed(forktale, discord, telegram, model, tmp_path, platform):
+async def test_a_running_bot_is_not_disturbed(
+    forktale, discord, telegram, model, tmp_path, free_port, platform
+):
     chat = discord if platform == "discord" else telegram
-    async with Bot(chat, model, tmp_path) as bot:
+    async with Bot(chat, model, tmp_path, web={"port": free_port}) as bot:
+        await until(lambda: listening(free_port))
         write(**bot.tables)
         result = await forktale("doctor")
         model.will_say("Still here.")
@@ -176,6 +200,7 @@ async def test_a_running_bot_is_not_disturbed(forktale, discord, telegram, model
         await until(lambda: any("Still here." in post.text for post in chat.posts("hall")))
 
     assert result.exit_code == 0 and "forktale.db is sound." in result.output
+    assert f"Forktale is serving port {free_port}" in result.output
     assert chat.rejected == []
     assert discord.gateway.identifies == (platform == "discord")
 
