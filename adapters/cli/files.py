@@ -22,7 +22,7 @@ from bot.formats.limits import MAX_IMPORT_BYTES, UnreadableError
 from bot.models.mock import MockModel
 from bot.models.settings import ModelSettings
 from bot.moderation.access import Owners
-from bot.moderation.limits import RequestLimit
+from bot.moderation.ledger import Ledger
 from bot.session.core import Core
 from bot.session.scene import writing
 from bot.transfer import exporting, importing
@@ -105,7 +105,7 @@ async def _opened(config: Config, channel_id: str | None) -> AsyncIterator[tuple
             settings = ModelSettings(provider="mock")
             idle = Backend("main", settings, MockModel(settings), _ANY_WINDOW, settings.output_tokens)
             core = Core(
-                config, database, {"main": idle}, Owners(config.access, set()), RequestLimit(config.limits)
+                config, database, {"main": idle}, Owners(config.access, set()), Ledger(())
             )
             # Closed, so that a greeting stays owed until the channel's own platform starts.
             board = core.boards[place.platform] = Board(Terminal(_show_nothing, live=False), database)
