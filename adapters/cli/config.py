@@ -3,6 +3,7 @@
 import difflib
 import tomllib
 from pathlib import Path
+from types import UnionType
 from typing import Any, get_args
 
 from pydantic import BaseModel, Field, ValidationError
@@ -10,6 +11,7 @@ from pydantic_core import ErrorDetails
 
 from adapters.discord.settings import DiscordSettings
 from adapters.telegram.settings import TelegramSettings
+from adapters.web.settings import WebSettings
 from bot.config import CoreConfig, Table
 from bot.errors import SetupError
 
@@ -24,6 +26,7 @@ class Config(CoreConfig):
     storage: Storage = Storage()
     discord: DiscordSettings = Field(default_factory=DiscordSettings)
     telegram: TelegramSettings = Field(default_factory=TelegramSettings)
+    web: WebSettings | None = None
 
 
 def load(file: Path | None) -> Config:
@@ -39,10 +42,10 @@ def load(file: Path | None) -> Config:
     except tomllib.TOMLDecodeError as error:
         raise SetupError(f"{file} is not valid TOML: {error}; config.example.toml shows the form.") from None
     except ValidationError as error:
-        raise SetupError(f"In {file}, {_explain(error.errors()[0])}.") from None
+        raise SetupError(f"In {file}, {explain(error.errors()[0])}.") from None
 
 
-def _explain(error: ErrorDetails) -> str:
+def explain(error: ErrorDetails) -> str:
     """Never with the value, which may be a secret."""
     *table, key = [str(part) for part in error["loc"] if part != "[key]"] or [""]
     name = ".".join([*table, key])
@@ -61,4 +64,6 @@ def _keys_of(table: list[str]) -> list[str]:
     for part in table:
         is_table = isinstance(kind, type) and issubclass(kind, BaseModel)
         kind = kind.model_fields[part].annotation if is_table else get_args(kind)[-1]
+        if isinstance(kind, UnionType):  # A table that may be absent.
+            kind = get_args(kind)[0]
     return list(kind.model_fields)

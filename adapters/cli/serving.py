@@ -7,16 +7,17 @@ from functools import partial
 from typing import Any, TypeAlias
 
 from adapters.cli.config import Config
+from adapters.web.settings import WebSettings
 from bot.context.backends import open_backends
 from bot.errors import SetupError
 from bot.hub import Hub
-from storage.database import CannotOpenError, Database
+from storage.database import CannotOpenError, Database, sqlite_path
 
 Adapter: TypeAlias = Callable[[Hub], Coroutine[Any, Any, None]]
 
 
 def platforms(config: Config) -> list[Adapter]:
-    """Those that have a token. An SDK is imported only then."""
+    """Those that are configured. An SDK is imported only then."""
     adapters: list[Adapter] = []
     if config.discord.token:
         from adapters.discord import client as discord
@@ -26,7 +27,15 @@ def platforms(config: Config) -> list[Adapter]:
         from adapters.telegram import client as telegram
 
         adapters.append(partial(telegram.serve, config.telegram))
+    if config.web:
+        adapters.append(partial(_web, config.web, config.storage.url))
     return adapters
+
+
+async def _web(settings: WebSettings, database_url: str, hub: Hub) -> None:
+    from adapters.web import server
+
+    await server.serve(settings, sqlite_path(database_url).with_name("web-token"), hub)
 
 
 def terminal() -> list[Adapter]:

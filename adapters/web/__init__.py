@@ -1,0 +1,1 @@
+"""The story map and the HTTP API."""

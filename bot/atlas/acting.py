@@ -1,0 +1,110 @@
+"""Commands from a page or a program. They take the usual route, as the visitor, in the story's channel."""
+
+import sys
+from dataclasses import replace
+from typing import Final
+
+from bot.atlas.visits import OPERATOR, PLATFORM, Forbidden, Unsuitable, Visit, looking, why_read_only
+from bot.commands import catalogue, dispatch
+from bot.commands.buttons import Press
+from bot.commands.registry import Call, Command, Later
+from bot.delivery.platform import Answer
+from bot.errors import Refusal
+from bot.events import Place, Request
+from bot.session.core import Core
+from bot.session.history import title_from
+from bot.session.intake import storable
+from bot.session.scene import Scene, writing
+from storage.ids import new_id
+
+_LONGEST_FOR_A_CHAT_APP = 20_000
+"""The bot posts what is sent from the page, and a longer text would flood the channel."""
+
+# What stays inside one session. Anything else, also what is added later, is closed to a link.
+_FAMILIES_FOR_LINKS: Final = ("Takes", "Context", "Writing", "Work")
+_COMMANDS_FOR_LINKS: Final = (
+    *("edit", "resend", "resend_version", "delete", "undo", "topic", "topics", "fork"),
+    *("speak", "persona", "roll", "note", "export", "help"),
+)
+
+
+def reaches(visit: Visit, command: Command) -> bool:
+    stays_inside = command.family in _FAMILIES_FOR_LINKS or command.name in _COMMANDS_FOR_LINKS
+    return not visit.by_link or stays_inside
+
+
+def new_place() -> Place:
+    return Place(f"{PLATFORM}:api", f"{PLATFORM}:{new_id()}", private=True)
+
+
+async def create(core: Core, title: str, mode: str | None, model: str | None) -> int:
+    """A session in a channel of its own."""
+    async with writing(core, new_place(), OPERATOR) as scene:
+        scene.ensure_session()
+        scene.session = scene.session._replace(title=title_from(storable(title)))
+        try:
+            for name, value in (("mode", mode != scene.policy.mode and mode), ("model", model)):
+                if value:
+                    await catalogue.COMMANDS[name].run(scene, Call(name, value))
+        except Refusal as refusal:
+            raise Unsuitable(str(refusal)) from None
+        return scene.session.id
+
+
+def adapt(scene: Scene) -> None:
+    """For this action, the asker has what the page offers, whatever the channel's platform does."""
+    scene.asked_privately = True
+    scene.abilities = replace(
+        scene.abilities, keeps_drafts=True, form_length=sys.maxsize, file_bytes=sys.maxsize
+    )
+
+
+def require_postable(visit: Visit, text: str) -> None:
+    if visit.place.platform != PLATFORM and len(text) > _LONGEST_FOR_A_CHAT_APP:
+        raise Unsuitable(f"From here, this channel takes at most {_LONGEST_FOR_A_CHAT_APP:,} characters.")
+
+
+async def command(core: Core, visit: Visit, line: str, message_id: int) -> Answer | None:
+    """`line` is a command as it is typed, or the name of a button's."""
+    name, text = [*line.strip().removeprefix("/").split(maxsplit=1), "", ""][:2]
+    found = catalogue.find(name, text) or (name in catalogue.PRESSABLE and (catalogue.PRESSABLE[name], text))
+    if not found:
+        raise Unsuitable("I don't know that command. /help lists them.")
+    return await _run(core, visit, found[0], found[1], message_id)
+
+
+async def press(core: Core, visit: Visit, action: str, text: str | None) -> Answer | None:
+    """A button's action, or a form's with its text."""
+    try:
+        name, target, argument, seal = Press.read(action)
+        pressed = catalogue.PRESSABLE[name]
+    except (ValueError, KeyError):
+        raise Unsuitable("That button no longer works.") from None
+    if text is not None and not text.strip():
+        raise Unsuitable("That was blank, so nothing changed.")
+    return await _run(
+        core, visit, pressed, text or argument, target, seal, storable(argument) if text else ""
+    )
+
+
+async def _run(
+    core: Core, visit: Visit, command: Command, text: str, message_id: int, seal: str = "", about: str = ""
+) -> Answer | None:
+    if not reaches(visit, command):
+        raise Forbidden(f"A link is for one story, so give /{command.name} in the chat.")
+    require_postable(visit, text)
+    async with looking(core, visit):
+        if reason := why_read_only(core, visit):
+            raise Refusal(reason)
+
+    async def run(scene: Scene, call: Call) -> Answer | Later | None:
+        if reason := why_read_only(core, visit):  # Another action may have come in between.
+            raise Refusal(reason)
+        adapt(scene)
+        return await command.run(scene, call)
+
+    request, wrapped = (
+        Request(place=visit.place, person=visit.person),
+        replace(command, run=run, private_too=False),
+    )
+    return await dispatch.run(core, request, wrapped, text, message_id=message_id, seal=seal, about=about)
