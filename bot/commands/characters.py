@@ -18,12 +18,14 @@ from bot.session import branches, casting, forks, library, replies, rights
 from bot.session.policy import MAX_PROMPT_CHARACTERS
 from bot.session.rules import Action
 from bot.session.scene import Scene
+from bot.transfer.shelving import require_unreserved
 from storage import library as stored
 
 family = Family("Cast")
 
 _LONGEST_NAME = 48
 _SURE = "y"
+_FIELD = re.compile(r"(\w*)[\s:：]*(.*)", re.DOTALL)
 
 
 async def _library_names(scene: Scene, _: Sequence[str]) -> Sequence[str]:
@@ -77,17 +79,18 @@ async def create(scene: Scene, call: Call) -> Answer | None:
     "character edit",
     "Change one field of a character's card.",
     _NAME,
-    Option("field", "The description, if left out", fixed(*cards.EDITABLE)),
+    Option("field", "Which part of the card", fixed(*cards.EDITABLE)),
     Option("text", "The new text"),
 )
 async def edit(scene: Scene, call: Call) -> Answer | None:
     await rights.require(scene, Action.SHAPE_CAST)
     character, rest = await _character(scene, call.text)
-    field, text = first_word(rest)
-    if field not in cards.EDITABLE:
-        field, text = "description", rest
+    word, text = _FIELD.findall(rest or "description")[0]
+    if (field := cards.field_named(word)) is None:
+        raise Refusal(f"Name the field before its new text: {', '.join(cards.EDITABLE)}.")
     if text:
         return await _save_field(scene, character, field, text)
+    _require_readable(scene)
     old = cards.field_of(character.card, field)
     return ask_for_text(
         scene, call, f"Edit the {field}", old, command="save_field", about=f"{character.id:x} {field}"
@@ -132,13 +135,15 @@ async def leave(scene: Scene, call: Call) -> Answer | None:
 async def remove(scene: Scene, call: Call) -> Answer | None:
     await rights.require(scene, Action.SHAPE_CAST)
     character, _ = await _character(scene, call.text)
-    await library.require_own(scene, character.id)
+    books = await _books_of(scene, character)
+    for item_id in (character.id, *books):
+        await library.require_own(scene, item_id)
     if call.seal != _SURE:
         sure = button("Delete it", call.name, 0, f"#{character.id:x}", _SURE)
         return Answer(
             f"Delete {escape(character.name)} for good? /character export saves a copy first.", (sure,)
         )
-    for item_id in (character.id, *await library.own_books(scene, character)):
+    for item_id in (character.id, *books):
         stored.remove(scene.db, item_id)
     casting.library_changed(scene)
     audit.record(scene, "deleted a character", character.name)
@@ -187,10 +192,11 @@ async def speak(scene: Scene, call: Call) -> Answer | None:
 
 
 def name_and_text(typed: str) -> tuple[str, str]:
-    """From `Name: text`. With no colon, a few words are a name, and more are a name and a text."""
+    """From `Name: text`. With no colon, a few words or a title are a name, and more are a name and a text."""
     if found := re.fullmatch(rf"([^\n:：|]{{1,{_LONGEST_NAME}}})(?:[:：|\n]|\Z)(.*)", typed, re.DOTALL):
         name, text = found[1].strip(), found[2].strip()
-        if text or len(name.split()) <= 3:
+        words = name.split()
+        if text or len(words) <= 3 or (words[-1].istitle() and name[-1].isalpha()):
             return name, _within_limit(text)
     name, text = [*typed.split(maxsplit=1), ""][:2]
     if len(name) > _LONGEST_NAME:
@@ -207,9 +213,14 @@ def _within_limit(text: str) -> str:
 async def _save_field(scene: Scene, character: Character, field: str, text: str) -> Answer:
     await library.require_own(scene, character.id)
     if field == "name":
-        if len(text) > _LONGEST_NAME or text.casefold() in map(str.casefold, await _library_names(scene, ())):
+        text = " ".join(text.split())
+        others = await stored.names(scene.db, scene.place.space, "character")
+        taken = [name.casefold() for key, name in others.items() if key != character.id]
+        if len(text) > _LONGEST_NAME or text.casefold() in taken:
             raise Refusal(f"Choose a name of at most {_LONGEST_NAME} characters that is not in the library.")
-        for book_id in await library.own_books(scene, character):
+        require_unreserved(text)
+        for book_id in await _books_of(scene, character):
+            await library.require_own(scene, book_id)
             stored.change(scene.db, book_id, name=text)
     card = cards.edited(character.card, field, _within_limit(text))
     before = str(getattr(character.card, field, ""))
@@ -219,13 +230,18 @@ async def _save_field(scene: Scene, character: Character, field: str, text: str)
     return Answer(f"The {escape(field)} of {escape(character.name)} is changed.")
 
 
+async def _books_of(scene: Scene, character: Character) -> list[int]:
+    """The book that came with its card. Any other of that name is only a namesake."""
+    return await library.own_books(scene, character) if character.card.book else []
+
+
 def _require_readable(scene: Scene) -> None:
     if not rights.may_see_system_prompt(scene):
         raise Refusal("Cards are part of the system prompt, which is hidden from members here.")
 
 
 async def _character(scene: Scene, typed: str) -> tuple[Character, str]:
-    """The character that `typed` starts with, by its name, the start of its name or `#id`, and the rest."""
+    """The character that `typed` starts with, by its name, its start, a word of it or `#id`, and the rest."""
     names = await stored.names(scene.db, scene.place.space, "character")
     word, rest = first_word(typed)
     whole = [
@@ -242,6 +258,7 @@ async def _character(scene: Scene, typed: str) -> tuple[Character, str]:
             if word and (name.lower().startswith(word) or word == f"#{key:x}")
         ]
         near = near or [key for key, each in cast.items() if each.called_at(typed) == 0]
+        near = near or [key for key, name in names.items() if word in name.lower().split()]
         if len(near) != 1:
             raise Refusal("Name one of the characters. /character list shows them.")
         key = near[0]

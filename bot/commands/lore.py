@@ -1,11 +1,11 @@
 """/lore and /note: the story bible, and what only the model and the host may know."""
 
-import re
 from collections.abc import Sequence
 from dataclasses import replace
 
 from bot.cast.records import Book, Entry
 from bot.cast.troupe import Lore
+from bot.cast.typed_lore import ALWAYS, as_typed, new_entry, retyped
 from bot.commands.asking import ask_for_text, continue_in_private, require_unchanged
 from bot.commands.buttons import button
 from bot.commands.registry import Call, Family, Option, first_word, fixed, numbered
@@ -18,13 +18,14 @@ from bot.session import casting, forks, library, rights
 from bot.session.rules import Action
 from bot.session.scene import Scene
 from storage import library as stored
+from storage.ids import new_id
+from storage.records import Item
 
 family = Family("Cast")
 
 _LONGEST = 4000
 _PAGE = 20
-_ALWAYS = "always"
-_TEXT = Option("text", f"key, key: the lore. With the key “{_ALWAYS}”, or none, it is always on")
+_TEXT = Option("text", f"key, key: the lore. With the key “{ALWAYS}”, or none, it is always on")
 _NUMBER = Option("number", "From /lore list")
 _SEEN = " Everyone here could read what you typed, so you may want to delete it."
 
@@ -38,20 +39,21 @@ _SEEN = " Everyone here could read what you typed, so you may want to delete it.
 async def list_lore(scene: Scene, call: Call) -> Answer | None:
     entries = await _visible(scene)
     if call.text.isdecimal():
-        return Answer(escape(_as_typed((await _chosen(scene, call.text)).entry)))
+        return Answer(escape(as_typed((await _chosen(scene, call.text)).entry)))
     word, rest = first_word(call.text)
     page = numbered(rest, 10**6) if word == "page" else None
     wanted = call.text.casefold() if page is None else ""
     found = [
         (n, lore)
         for n, lore in entries.items()
-        if wanted in f"{lore.title} {_as_typed(lore.entry)}".casefold()
+        if wanted in f"{lore.title} {as_typed(lore.entry)}".casefold()
     ]
     if not found:
         return Answer(
             "No lore here has those words." if entries else "There is no lore here. /lore add makes some."
         )
-    start = (page or 0) * _PAGE
+    if (start := (page or 0) * _PAGE) >= len(found):
+        raise Refusal(f"The list ends at page {(len(found) - 1) // _PAGE + 1}.")
     lines = [_line(number, lore) for number, lore in found[start : start + _PAGE]]
     more = (button("More", call.name, 0, f"page {(page or 0) + 2}"),) * (
         not wanted and len(found) > start + _PAGE
@@ -79,12 +81,11 @@ async def edit(scene: Scene, call: Call) -> Answer | None:
     number, text = (call.about, call.text) if call.about else first_word(call.text)
     lore = await _chosen(scene, number)
     if not text:
-        return ask_for_text(scene, call, "key, key: the lore", _as_typed(lore.entry), about=number)
-    require_unchanged(call, _as_typed(lore.entry))
-    keys, content = _read(text)
-    changes = replace(lore.entry, content=content, enabled=True)
-    await _replace(scene, lore, changes if keys is None else replace(changes, keys=keys, constant=not keys))
-    return Answer("The entry is changed.")
+        return ask_for_text(scene, call, "key, key: the lore", as_typed(lore.entry), about=number)
+    require_unchanged(call, as_typed(lore.entry))
+    entry = retyped(lore.entry, _within_limit(text))
+    await _replace(scene, lore, entry)
+    return Answer(f"The entry is changed. {_when_read(entry)}")
 
 
 @family.command("lore remove", "Delete an entry.", _NUMBER, private_too=True)
@@ -92,7 +93,7 @@ async def remove(scene: Scene, call: Call) -> Answer | None:
     await rights.require(scene, Action.SHAPE_LORE)
     lore = await _chosen(scene, call.text)
     await _replace(scene, lore, None)
-    return Answer(f"Deleted. It read:\n{escape(_as_typed(lore.entry))}")
+    return Answer(f"Deleted. It read:\n{escape(as_typed(lore.entry))}")
 
 
 async def _book_names(scene: Scene, _: Sequence[str]) -> Sequence[str]:
@@ -162,34 +163,40 @@ async def _add(scene: Scene, call: Call, *, secret: bool) -> Answer:
         if secret and not scene.is_discreet:
             return continue_in_private(scene, "/lore secret key, key: the lore")
         return ask_for_text(scene, call, "key, key: the lore", "")
-    keys, content = _read(call.text)
-    entry = Entry(content=content, keys=keys or (), constant=not keys, secret=secret)
+    entry = new_entry(_within_limit(call.text), secret=secret)
     await forks.ensure_story(scene)
     name = casting.own_book_name(scene.place.channel, secret=secret)
-    own = [casting.book_of(item) for item in await library.channel_items(scene) if item.name == name]
-    await library.keep_book(scene, Book(name=name, entries=(*(own[0].entries if own else ()), entry)))
-    when = f"when someone mentions {escape(' or '.join(keys))}" if keys else "always"
-    return Answer(f"Added. The model reads it {when}." + _SEEN * (secret and not scene.is_discreet))
+    # Found among this channel's books, since a restored backup leaves a namesake in another.
+    if own := next((item for item in await library.channel_items(scene) if item.name == name), None):
+        book = Book(name=name, entries=(*casting.book_of(own).entries, entry))
+        stored.change(scene.db, own.id, data=casting.book_data(book))
+    else:
+        own = Item(
+            new_id(), scene.place.space, "book", name, casting.book_data(Book(name=name, entries=(entry,)))
+        )
+        stored.add(scene.db, own)
+        stored.use(scene.db, scene.place.channel, own.id)
+    casting.library_changed(scene)
+    return Answer(f"Added. {_when_read(entry)}" + _SEEN * (secret and not scene.is_discreet))
 
 
-def _read(typed: str) -> tuple[tuple[str, ...] | None, str]:
-    """The keys, which are None if there is no colon, and the content."""
+def _within_limit(typed: str) -> str:
     if len(typed) > _LONGEST:
         raise Refusal(f"An entry holds at most {_LONGEST:,} characters.")
-    found = re.fullmatch(r"((?:/[^/\n]{1,200}/[a-z]*|[^\n:：|/]){1,300})[:：|]\s*(\S.*)", typed, re.DOTALL)
-    if found is None:
-        return None, typed
-    keys = [key.strip() for key in re.findall(r"\s*/[^/\n]+/[a-z]*|[^,，、]+", found[1])]
-    return tuple(key for key in keys if key and key.lower() != _ALWAYS), found[2]
+    return typed
+
+
+def _when_read(entry: Entry) -> str:
+    if entry.constant:
+        return "The model reads it always."
+    if not entry.keys:
+        return "It has no keys, so the model never reads it."
+    return f"The model reads it when someone mentions {escape(' or '.join(entry.keys)[:400])}."
 
 
 def _line(number: int, lore: Lore) -> str:
     marks = " 🔒" * lore.entry.secret + " (off)" * (not lore.entry.enabled)
     return f"{number}. **{excerpt(lore.title, 40)}**{marks}: {excerpt(lore.text[:300], 60)}"
-
-
-def _as_typed(entry: Entry) -> str:
-    return f"{_ALWAYS if entry.constant else ', '.join(entry.keys)}: {entry.content}"
 
 
 async def _visible(scene: Scene) -> dict[int, Lore]:

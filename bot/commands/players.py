@@ -38,6 +38,15 @@ async def persona(scene: Scene, call: Call) -> Answer | None:
     await rights.require(scene, Action.PERSONA)
     name, description = ("", "") if call.text.lower() in ("clear", "reset") else name_and_text(call.text)
     name, others = name and speaker(name), [each for each in everyone if each.person_id != scene.person.id]
+    if name and not description:
+        description = next(
+            (
+                each.description
+                for each in everyone
+                if each not in others and each.name.casefold() == name.casefold()
+            ),
+            "",
+        )
     if len(description) > _LONGEST_DESCRIPTION or len(others) >= _MOST_PERSONAS:
         raise Refusal(
             f"A story takes {_MOST_PERSONAS} personas of up to {_LONGEST_DESCRIPTION:,} characters."

@@ -94,6 +94,11 @@ def new_card(name: str, description: str) -> Card:
     return card_from({"spec": "chara_card_v3", "spec_version": "3.0", "data": data})
 
 
+def field_named(word: str) -> str | None:
+    """The one of `EDITABLE` that has this name here or in a card's JSON."""
+    return next((field for field, names in _SPELLINGS.items() if word.lower() in (field, *names)), None)
+
+
 def field_of(card: Card, field: str) -> str:
     """`field` is one of `EDITABLE`."""
     return as_text(first(card_fields(card.raw), *_SPELLINGS[field]))

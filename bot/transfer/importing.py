@@ -8,20 +8,18 @@ from typing import TypeAlias
 from bot.cast.records import Book
 from bot.context.layout import speaker
 from bot.delivery.markup import escape
-from bot.errors import Refusal
 from bot.events import Person, Place
 from bot.formats.imported import Backup, CardFile, Chat, Draft, Imported
 from bot.moderation import audit
-from bot.session import casting, library, replies, rights, screen
+from bot.session import library, replies, rights, screen
 from bot.session.core import Core
 from bot.session.rules import Action
 from bot.session.scene import Scene, writing
-from bot.transfer import planting, restoring
+from bot.transfer import planting, restoring, shelving
 from bot.transfer.threads import aside
 from storage import importing, sessions
-from storage import library as stored
 from storage.backup import Rows
-from storage.records import Item, Session
+from storage.records import Session
 
 Progress: TypeAlias = Callable[[int, int], None]
 """Told how many messages are done, and of how many."""
@@ -49,6 +47,7 @@ async def take(
     async with writing(core, place, person) as scene:
         await rights.require(scene, Action.IMPORT)
         if isinstance(content, CardFile | Book):
+            shelving.require_unreserved(content.name if isinstance(content, Book) else content.card.name)
             audit.record(scene, f"imported a {'lorebook' if isinstance(content, Book) else 'card'}")
         if isinstance(content, CardFile):
             return _report(await library.add_card(scene, content), ignored)
@@ -68,15 +67,14 @@ async def take(
 
     await importing.sweep(core.database)
     async with core.database.transaction() as db:
-        known = {kind: await stored.names(db, place.space, kind) for kind in ("character", "book")}
-    _share_items(rows, known)
+        await shelving.share_items(db, place, rows)
     try:
         await importing.stage(core.database, rows, advance)
         async with writing(core, place, person) as scene:
             # Again, since the channel went on while this was being written.
             await rights.require(scene, Action.IMPORT)
             audit.record(scene, "imported a story")
-            kept = await _add_items(scene, rows)
+            kept = await shelving.add_items(scene, rows)
             number = await _open(scene, session)
             if announce:
                 await screen.mark_position(scene, f"{person.name} imported “{session.title or 'Untitled'}”.")
@@ -93,41 +91,6 @@ def _rows(content: Chat | Draft | Backup, person: Person, cast: dict[str, int]) 
     if isinstance(content, Draft):
         return planting.from_draft(content, person), []
     return restoring.from_backup(content)
-
-
-def _share_items(rows: Rows, known: dict[str, dict[int, str]]) -> None:
-    """Where the space has a character or book of the same name, the story uses that one."""
-    theirs = {(kind, name.casefold()): key for kind, names in known.items() for key, name in names.items()}
-    moved = {}
-    for item in rows.get("item", ()):
-        if key := theirs.get((item["kind"], item["name"].casefold())):
-            moved[item["id"]], item["id"] = key, key
-    for message in rows["message"] if moved else ():
-        message["character_id"] = moved.get(message["character_id"], message["character_id"])
-
-
-async def _add_items(scene: Scene, rows: Rows) -> list[str]:
-    """Never in place of the space's own, which other channels use and which may hold secrets."""
-    if not rows.get("item"):
-        return []
-    db, space, differing = scene.db, scene.place.space, []
-    known = {kind: await stored.names(db, space, kind) for kind in ("character", "book")}
-    for row in sorted(rows["item"], key=lambda row: row["id"]):
-        item = Item(row["id"], space, row["kind"], row["name"], row["data"])
-        names = known[item.kind]
-        if item.id not in names:
-            if len(names) >= library.MAX_ITEMS:
-                raise Refusal(f"The library holds at most {library.MAX_ITEMS} {item.kind}s. Remove some.")
-            names[item.id] = item.name
-            stored.add(db, item, **{k: v for k, v in row.items() if k not in (*Item._fields, "in_use")})
-        elif (await stored.get(db, item.id)).data != item.data:
-            differing.append(f"its version of the {item.kind} {item.name} (the one already here stays)")
-        if row["in_use"]:
-            stored.use(db, scene.place.channel, item.id)
-    if sum(item.kind == "character" for item in await library.channel_items(scene)) > library.MAX_CAST:
-        raise Refusal(f"A cast has at most {library.MAX_CAST} characters. /character leave makes room.")
-    casting.library_changed(scene)
-    return differing
 
 
 async def _open(scene: Scene, session: Session) -> int:
