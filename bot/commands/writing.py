@@ -1,5 +1,7 @@
 """Writing together: people's own prose, chapters, and takes to vote on and keep."""
 
+from dataclasses import replace
+
 from bot.commands.asking import ask_for_text, reply_of
 from bot.commands.buttons import button
 from bot.commands.durations import leading_duration
@@ -17,6 +19,7 @@ from bot.session.intake import spoken_by
 from bot.session.prompting import latest
 from bot.session.rules import Action
 from bot.session.scene import Scene
+from storage import messages, posts
 from storage.records import TURN, Contest, Kind, Message
 
 family = Family("Writing")
@@ -97,11 +100,11 @@ async def vote(scene: Scene, call: Call) -> Answer | None:
 
 @family.command(
     "keep",
-    "Put one take in the story: the one you name or point at, or the vote's winner.",
+    "Put one take in the story: the one you name or reply to, or the vote's winner.",
     Option("number", "The take to keep"),
-    targets=True,
 )
 async def keep(scene: Scene, call: Call) -> Answer | None:
+    call = replace(call, target=call.target or await _replied_to(scene, call))
     contest = await _pressed(scene, call) if call.seal else await contests.current(scene)
     if contest is None or await _means_a_reply(scene, call, contest):
         await branches.keep_reply(scene, await _fellow_reply(scene, call))
@@ -141,6 +144,15 @@ async def _settle(scene: Scene, contest: Contest, take: Message, agreed: str = "
         f"ending with:\n> {excerpt(later[-1].text[-400:], 160, end=True) or '…'}",
         (button("Keep it anyway", "keep_anyway", take.id, f"{later[-1].id:x}", ballots.seal_of(contest)),),
     )
+
+
+async def _replied_to(scene: Scene, call: Call) -> Message | None:
+    """The tally, a notice or a member's remark points at no take, so /keep then means what it does alone."""
+    found = await posts.find(scene.db, scene.place.space, call.post) if call.post is not None else None
+    message = await messages.get(scene.db, found[2]) if found and found[2] else None
+    if message and message.topic_id != scene.session.topic_id:
+        raise Refusal("That is not part of this channel's current story. See /sessions and /topics.")
+    return message
 
 
 async def _pressed(scene: Scene, call: Call) -> Contest:

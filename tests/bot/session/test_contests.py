@@ -284,3 +284,10 @@ async def test_a_crash_keeps_what_the_takes_had_and_frees_the_lock(play):
     await play.command("Hana", "/keep 2")
     assert play.story() == [OPENING, "Bats"]
     assert "⏩ Continue" in play.showing("Bats").labels
+
+
+@pytest.mark.parametrize(("line", "kept"), [("/keep", 1), ("/keep 3", 2)])
+async def test_keep_works_as_a_reply_to_the_tally(contest, line, kept):
+    await contest.command("Mira", "/vote 2")
+    assert await contest.command("Hana", line, target=tally(contest)) is None
+    assert contest.story() == [OPENING, TAKES[kept]]
