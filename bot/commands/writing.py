@@ -106,6 +106,8 @@ async def vote(scene: Scene, call: Call) -> Answer | None:
 async def keep(scene: Scene, call: Call) -> Answer | None:
     call = replace(call, target=call.target or await _replied_to(scene, call))
     contest = await _pressed(scene, call) if call.seal else await contests.current(scene)
+    if contest and call.target and call.target.role == "user":
+        call = replace(call, target=None)  # Such as the passage that the takes follow.
     if contest is None or await _means_a_reply(scene, call, contest):
         await branches.keep_reply(scene, await _fellow_reply(scene, call))
         return None
@@ -147,7 +149,7 @@ async def _settle(scene: Scene, contest: Contest, take: Message, agreed: str = "
 
 
 async def _replied_to(scene: Scene, call: Call) -> Message | None:
-    """The tally, a notice or a member's remark points at no take, so /keep then means what it does alone."""
+    """The tally or a notice points at no take, so /keep then means what it does alone."""
     found = await posts.find(scene.db, scene.place.space, call.post) if call.post is not None else None
     message = await messages.get(scene.db, found[2]) if found and found[2] else None
     if message and message.topic_id != scene.session.topic_id:

@@ -291,3 +291,9 @@ async def test_keep_works_as_a_reply_to_the_tally(contest, line, kept):
     await contest.command("Mira", "/vote 2")
     assert await contest.command("Hana", line, target=tally(contest)) is None
     assert contest.story() == [OPENING, TAKES[kept]]
+
+
+async def test_keep_works_as_a_reply_to_the_passage_before_the_takes(contest):
+    await contest.command("Mira", "/vote 2")
+    assert await contest.command("Hana", "/keep", target=contest.showing(OPENING)) is None
+    assert contest.story() == [OPENING, TAKES[1]]
