@@ -9,6 +9,8 @@ import orjson
 
 from bot.models.failures import Cause, Failure
 from bot.models.interface import Ending, Image, Prompt, Reply, Tool, ToolCall, Turn, Usage
+from bot.models.providers import Endpoint
+from bot.models.settings import ModelSettings
 from bot.models.streaming import Decoder, Json, StreamingModel, size_in
 from bot.models.text import ReplyWriter
 
@@ -18,6 +20,7 @@ ENDINGS: Final = {
     "pause_turn": Ending.LENGTH,
     "refusal": Ending.REFUSED,
 }
+STALE_KEPT: Final = 10_000
 
 
 class MessagesDecoder(Decoder):
@@ -98,6 +101,10 @@ class AnthropicMessages(StreamingModel):
     path = "/v1/messages"
     decoder = MessagesDecoder
 
+    def __init__(self, name: str, settings: ModelSettings, endpoint: Endpoint) -> None:
+        super().__init__(name, settings, endpoint)
+        self._stale: dict[int, None] = {}
+
     def body(self, prompt: Prompt) -> Json:
         settings = self.settings
         system: list[Json] = [{"type": "text", "text": prompt.system}] if prompt.system.strip() else []
@@ -129,6 +136,9 @@ class AnthropicMessages(StreamingModel):
     def amend(self, prompt: Prompt, failure: Failure) -> Prompt | None:
         stale = "bound to a different conversation" in failure.detail
         if stale and any(turn.native for turn in prompt.turns):
+            # Remembered, or each later round of the run would be refused once too.
+            signatures = (_signature(self.native_items(turn) or []) for turn in prompt.turns)
+            self._stale = dict.fromkeys([*self._stale, *filter(None, signatures)][-STALE_KEPT:])
             return replace(prompt, turns=[replace(turn, native=None) for turn in prompt.turns])
         return None
 
@@ -136,11 +146,13 @@ class AnthropicMessages(StreamingModel):
         # A thinking block is valid only while all that came before it is unchanged, which an edit or a
         # summary breaks. Only the tool calls since the last user turn need theirs, so no others are sent.
         turns = prompt.turns
-        last_user = next((i for i in reversed(range(len(turns))) if turns[i].role == "user"), -1)
+        # A user turn right after a result is steering, which is part of the same run.
+        openings = (i for i in reversed(range(len(turns))) if turns[i].role == "user")
+        last_user = next((i for i in openings if turns[i - 1].role != "tool" or not i), -1)
         messages: list[Json] = []
         for index, turn in enumerate(turns):
             native = self.native_items(turn) if index > last_user else None
-            blocks = list(native) if native else _blocks(turn)
+            blocks = list(native) if native and _signature(native) not in self._stale else _blocks(turn)
             role = "assistant" if turn.role == "assistant" else "user"
             if messages and messages[-1]["role"] == role:
                 messages[-1]["content"] += blocks
@@ -149,9 +161,17 @@ class AnthropicMessages(StreamingModel):
         return messages
 
 
+def _signature(blocks: list[Json]) -> int | None:
+    sealed = (block.get("signature") or block.get("data") for block in blocks)
+    return next((hash(seal) for seal in sealed if seal), None)
+
+
 def _blocks(turn: Turn) -> list[Json]:
     if turn.role == "tool":
         result: Json = {"type": "tool_result", "tool_use_id": turn.answers}
+        if turn.is_error:
+            # The API refuses an error that has no content.
+            return [result | {"content": turn.text if turn.text.strip() else "Error", "is_error": True}]
         return [result | {"content": turn.text} if turn.text.strip() else result]
     blocks = [_image(image) for image in turn.images] if turn.role == "user" else []
     if turn.text.strip():

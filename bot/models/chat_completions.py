@@ -113,7 +113,7 @@ class ChatCompletions(StreamingModel):
         return self.output_tokens(prompt)
 
     def _message(self, turn: Turn, with_tools: bool) -> Json:
-        message: Json = {"role": turn.role, "content": turn.text}
+        message: Json = {"role": turn.role, "content": turn.marked_text}
         if turn.role == "user" and turn.images:
             parts: list[Json] = [{"type": "image_url", "image_url": {"url": i.url}} for i in turn.images]
             message["content"] = [*parts, {"type": "text", "text": turn.text}]

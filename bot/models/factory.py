@@ -22,11 +22,15 @@ async def open_model(name: str, settings: ModelSettings) -> Model:
     if settings.provider == "mock":
         return MockModel(settings)
     if settings.provider == "local":
-        if not _local_is_installed():
+        if not local_is_installed():
             raise SetupError(f"[models.{name}] needs packages that are missing; {INSTALL_LOCAL}.")
         from bot.models.local import LocalModel
 
         return await LocalModel.open(name, settings)
+    if settings.provider == "acp":
+        from bot.models.acp_agent import AcpAgent
+
+        return AcpAgent(name, settings)
 
     endpoint = find_endpoint(name, settings)
     from bot.models.streaming import StreamingModel
@@ -61,12 +65,12 @@ def default_model() -> ModelSettings:
                 "reasoning_summary": name == "anthropic",
             }
             return ModelSettings.model_validate(table)
-    if _local_is_installed():
+    if local_is_installed():
         return ModelSettings(provider="local")
     variables = " or ".join(provider.key_variable for provider in HOSTED.values())
     log.warning("Replies come from a mock; for a real model, set %s, or %s.", variables, INSTALL_LOCAL)
     return ModelSettings(provider="mock")
 
 
-def _local_is_installed() -> bool:
+def local_is_installed() -> bool:
     return all(find_spec(package) for package in LOCAL_PACKAGES)

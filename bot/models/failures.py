@@ -95,7 +95,7 @@ class Failure(Exception):
     def explain(self, name: str, api_key: str) -> ModelError:
         # A placeholder key such as "x" is no secret, and hiding it would garble every word.
         detail = self.detail.replace(api_key, "…") if len(api_key) > 5 else self.detail
-        detail = " ".join(_PRIVATE.sub("…", storable(detail[:2000])).split()).rstrip(".")[:200]
+        detail = scrubbed(detail)
         seconds = round(self.retry_after or 0)
         sentence = self.cause.value.format(
             model=f'the model "{name}"',
@@ -106,6 +106,11 @@ class Failure(Exception):
             return ModelError(sentence)
         window = _WINDOW.search(self.detail)
         return ContextOverflowError(sentence, int(window[1]) if window else None)
+
+
+def scrubbed(detail: str) -> str:
+    """One short line, without addresses or anything shaped like a key."""
+    return " ".join(_PRIVATE.sub("…", storable(detail[:2000])).split()).rstrip(".")[:200]
 
 
 def _cause(status: int | None, wording: str) -> Cause:

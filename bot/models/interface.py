@@ -58,6 +58,12 @@ class Turn:
     is_error: bool = False
     """For a tool turn, whether its call failed."""
 
+    @property
+    def marked_text(self) -> str:
+        """For an API that has no field for `is_error`."""
+        unmarked = self.is_error and not self.text.lower().startswith("error")
+        return f"Error: {self.text}" if unmarked else self.text
+
 
 @dataclass(frozen=True, slots=True)
 class Prompt:

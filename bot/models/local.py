@@ -49,7 +49,7 @@ class LocalModel:
             weights = await fetch_weights(wanted)
             settings = settings.model_copy(update={"extra_body": SMALL_MODEL_SAMPLING | settings.extra_body})
         else:
-            weights = _own_weights(name, settings.model)
+            weights = own_weights(name, settings.model)
         model = cls(name, settings, weights)
         await model._chat()
         return model
@@ -154,7 +154,7 @@ async def fetch_weights(model: str) -> Path:
     return weights
 
 
-def _own_weights(name: str, path: str) -> Path:
+def own_weights(name: str, path: str) -> Path:
     weights = Path(path).expanduser()
     if not weights.is_file():
         raise SetupError(

@@ -128,7 +128,7 @@ class OpenAIResponses(StreamingModel):
 
 def _items(turn: Turn) -> list[Json]:
     if turn.role == "tool":
-        return [{"type": "function_call_output", "call_id": turn.answers, "output": turn.text}]
+        return [{"type": "function_call_output", "call_id": turn.answers, "output": turn.marked_text}]
     if turn.role == "user":
         parts = [{"type": "input_image", "image_url": image.url, "detail": "auto"} for image in turn.images]
         parts.append({"type": "input_text", "text": turn.text})

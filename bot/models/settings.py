@@ -25,6 +25,8 @@ LOCAL_DEFAULTS: Final = {
     "idle_timeout": 600,
     "vision": False,
 }
+# An agent is silent while its tools run, and its own prompt and their results need room beside the story.
+ACP_DEFAULTS: Final = {"context_window": 64_000, "idle_timeout": 600}
 
 
 class Price(BaseModel):
@@ -34,7 +36,13 @@ class Price(BaseModel):
 
     input: NonNegativeFloat
     output: NonNegativeFloat
-    cached_input: NonNegativeFloat = Field(default_factory=lambda given: given.get("input", 0.0))
+    cached_input: NonNegativeFloat = 0
+
+    @model_validator(mode="before")
+    @classmethod
+    def _cache_costs_full_price(cls, table: Any) -> Any:
+        given = table.get("input") if isinstance(table, dict) else None
+        return {"cached_input": given} | table if isinstance(given, int | float) and given >= 0 else table
 
 
 class ModelSettings(BaseModel):
@@ -68,14 +76,17 @@ class ModelSettings(BaseModel):
     """The program of an `acp` agent."""
     args: tuple[str, ...] = ()
     env: dict[str, SecretStr] = Field(default_factory=dict)
-    folder: Path = Path("data/agents")
+    folder: Path | None = None
     """Holds the agent's working folder for each story."""
+    keep_alive: PositiveFloat = 600
+    """Seconds without a turn after which the agent's process is stopped."""
 
     @model_validator(mode="before")
     @classmethod
-    def _fill_local_defaults(cls, table: Any) -> Any:
-        if isinstance(table, dict) and table.get("provider") == "local":
-            return LOCAL_DEFAULTS | {key: value for key, value in table.items() if value is not None}
+    def _fill_defaults(cls, table: Any) -> Any:
+        if isinstance(table, dict) and table.get("provider") in ("local", "acp"):
+            defaults = LOCAL_DEFAULTS if table["provider"] == "local" else ACP_DEFAULTS
+            return defaults | {key: value for key, value in table.items() if value is not None}
         return table
 
     @property

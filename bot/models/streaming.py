@@ -89,7 +89,7 @@ class StreamingModel(ABC):
         retried, text_before, reasoning_before = 0, reply.text, reply.reasoning
         while True:
             try:
-                return await self._try(prompt, reply)
+                return await self.try_once(prompt, reply)
             except Failure as failure:
                 # Once people have read some text, a second try would rewrite it under their eyes.
                 unseen = reply.text == text_before
@@ -115,7 +115,7 @@ class StreamingModel(ABC):
             return 0  # Most often the server had just closed a connection that was kept alive.
         return min(LONGEST_WAIT, 0.5 * (1 << retried)) * random.uniform(0.75, 1)
 
-    async def _try(self, prompt: Prompt, reply: Reply) -> None:
+    async def try_once(self, prompt: Prompt, reply: Reply) -> None:
         body = {key: value for key, value in self.body(prompt).items() if value is not None}
         decoder = self.decoder(reply, ReplyWriter(reply, thinking=self.settings.starts_in_reasoning))
         try:

@@ -1,3 +1,4 @@
+import logging
 from collections.abc import AsyncIterator
 
 import pytest
@@ -6,7 +7,9 @@ from bot.models.factory import open_model
 from bot.models.interface import Model
 from bot.models.providers import HOSTED
 from bot.models.settings import ModelSettings
+from tests.bot.models.agents import Telling
 from tests.bot.models.helpers import Connect
+from tests.emulators.acp_agent import ScriptedAgent
 from tests.emulators.models import ModelEmulator
 
 
@@ -44,3 +47,23 @@ async def connect(server: ModelEmulator) -> AsyncIterator[Connect]:
 @pytest.fixture
 async def model(connect: Connect, provider: str) -> Model:
     return await connect(provider)
+
+
+@pytest.fixture
+def agent(tmp_path) -> ScriptedAgent:
+    return ScriptedAgent(tmp_path / "agent")
+
+
+@pytest.fixture
+async def tell(agent: ScriptedAgent, caplog):
+    """Begin a story with a scripted agent that has these abilities, and some settings changed."""
+    opened: list[Model] = []
+
+    async def tell(*abilities: str, **changes: object) -> Telling:
+        opened.append(await open_model("main", ModelSettings(**agent.config(*abilities) | changes)))
+        return Telling(opened[-1])
+
+    yield tell
+    for model in opened:
+        await model.close()
+    assert not [record for record in caplog.get_records("call") if record.levelno >= logging.ERROR]
