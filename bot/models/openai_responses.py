@@ -105,6 +105,13 @@ class OpenAIResponses(StreamingModel):
             from_users = (item for item in reversed(items) if item.get("role") == "user")
             for message in itertools.islice(from_users, 2):
                 message["content"][-1]["prompt_cache_breakpoint"] = {"mode": "explicit"}
+            # In a run of tool calls, those two places are the last results of its last two rounds.
+            backwards = itertools.groupby(
+                reversed(items), lambda item: item["type"] == "function_call_output"
+            )
+            round_ends = (next(results) for are_results, results in backwards if are_results)
+            for result in itertools.islice(round_ends, 2):
+                result["output"][-1]["prompt_cache_breakpoint"] = {"mode": "explicit"}
         if prompt.tail.strip():
             if items[-1].get("role") != "user":
                 items.append({"type": "message", "role": "user", "content": []})
@@ -128,7 +135,8 @@ class OpenAIResponses(StreamingModel):
 
 def _items(turn: Turn) -> list[Json]:
     if turn.role == "tool":
-        return [{"type": "function_call_output", "call_id": turn.answers, "output": turn.marked_text}]
+        output = [{"type": "input_text", "text": turn.marked_text}]
+        return [{"type": "function_call_output", "call_id": turn.answers, "output": output}]
     if turn.role == "user":
         parts = [{"type": "input_image", "image_url": image.url, "detail": "auto"} for image in turn.images]
         parts.append({"type": "input_text", "text": turn.text})
