@@ -1,6 +1,7 @@
 """Read a whole session as plain rows, and describe their columns, whatever those are."""
 
 from collections.abc import Callable
+from operator import itemgetter
 from typing import Any, Final, NamedTuple, TypeAlias, get_type_hints
 
 from sqlalchemy import JSON, Select, Table, select
@@ -64,10 +65,14 @@ async def read(database: Database, session_id: int, progress: Progress, *, whole
         in_tree = messages.c.run_id.in_(select(runs.c.id).where(runs.c.topic_id.in_(topic_ids)))
         rows = {
             "session": [session],
-            "topic": await _all(connection, select(topics).where(chosen)),
-            "run": await _all(connection, select(runs).where(runs.c.topic_id.in_(topic_ids))),
+            "topic": await _all(connection, select(topics).where(chosen).order_by(topics.c.id)),
+            "run": await _all(
+                connection, select(runs).where(runs.c.topic_id.in_(topic_ids)).order_by(runs.c.id)
+            ),
             "message": await _all(connection, select(messages).where(in_tree), progress),
         }
+        # Here, since the database would sort them with all their text.
+        rows["message"].sort(key=itemgetter("run_id", "position", "id"))
         if not whole:
             return rows
         used = library.c.id.in_(select(in_use.c.item_id).where(in_use.c.channel_id == session["channel_id"]))
@@ -79,11 +84,13 @@ async def read(database: Database, session_id: int, progress: Progress, *, whole
             ),
             "summary": select(summaries).where(summaries.c.topic_id.in_(topic_ids)),
             "pin": select(schema.pins).filter_by(session_id=session_id),
-            "persona": select(schema.personas).filter_by(session_id=session_id).order_by("person_id"),
+            "persona": select(schema.personas).filter_by(session_id=session_id),
         }.items():
-            rows[kind] = await _all(connection, query)
+            rows[kind] = await _all(connection, query.order_by(*TABLES[kind][0].primary_key))
         rows["file"] = []
-        for digest in {file["digest"] for row in rows["message"] for file in row["attachments"] or ()}:
+        for digest in sorted(
+            {file["digest"] for row in rows["message"] for file in row["attachments"] or ()}
+        ):
             rows["file"] += await _all(connection, select(files).where(files.c.digest == digest))
         return rows
 

@@ -1,12 +1,13 @@
 """Look at a database without writing to it, or beside it."""
 
+import contextlib
 import sqlite3
 from pathlib import Path
 
 from sqlalchemy import NullPool, create_engine
 from sqlalchemy.exc import DBAPIError
 
-from storage.database import CannotOpenError
+from storage.database import CannotOpenError, backend_for
 from storage.migrations import NewerDatabaseError, is_current
 
 
@@ -29,3 +30,13 @@ def examine(path: Path) -> bool:
         raise CannotOpenError(
             f"Cannot read the database {path} ({error.orig}); check storage.url, or restore a backup."
         ) from None
+
+
+async def examine_server(url: str) -> tuple[str, bool]:
+    """A PostgreSQL database's name without its password, and whether its schema is the newest."""
+    async with contextlib.aclosing(backend_for(url)) as backend, backend.as_it_is() as connection:
+        current = await connection.run_sync(is_current)
+        may_create = "SELECT has_schema_privilege(current_schema, 'CREATE')"
+        if not current and not (await connection.exec_driver_sql(may_create)).scalar():
+            raise CannotOpenError(f"This user may not create tables in {backend.name}; make it the owner.")
+        return backend.name, current

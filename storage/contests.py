@@ -5,6 +5,7 @@ from typing import Any
 from sqlalchemy import Select, func, select
 
 from storage.database import Db
+from storage.dialects import insert_or_replace
 from storage.records import Channel, Contest, Slot
 from storage.schema import channels, columns, contests, sessions, slots, topics, votes
 
@@ -32,8 +33,9 @@ def remove(db: Db, contest: Contest) -> None:
 
 def cast(db: Db, contest: Contest, person_id: str, message_id: int) -> None:
     """In place of the person's earlier vote."""
-    db.write(votes.delete().where(votes.c.contest_id == contest.id, votes.c.person_id == person_id))
-    db.write(votes.insert(), {"contest_id": contest.id, "person_id": person_id, "message_id": message_id})
+    db.write(
+        insert_or_replace(votes), {"contest_id": contest.id, "person_id": person_id, "message_id": message_id}
+    )
 
 
 async def tally(db: Db, contest: Contest) -> dict[int, int]:

@@ -1,8 +1,9 @@
 """Copy a path into another topic, inside the database."""
 
-from sqlalchemy import BigInteger, func, literal, select, true
+from sqlalchemy import BigInteger, func, literal, literal_column, select, true
 
-from storage.ids import new_id
+from storage.database import FILES
+from storage.ids import new_ids
 from storage.records import Run
 from storage.schema import messages, runs
 from storage.tree import RUN_SPAN, Tree
@@ -20,21 +21,24 @@ async def copy_path(source: Tree, upto: int, target: Tree, *, reasoning: bool) -
         .where(runs.c.topic_id == source.topic_id, runs.c.on_path == true())
         .where(messages.c.position <= upto, messages.c.deleted_at.is_(None))
     )
-    block = messages.c.position // RUN_SPAN
+    # Spelled out, or PostgreSQL would not see that it groups by what it selects.
+    block = messages.c.position // literal_column(str(RUN_SPAN), BigInteger)
+    db.lock(FILES, shared=True)
     blocks = await db.rows(
         chosen.add_columns(block, func.min(messages.c.position), func.count()).group_by(block).order_by(block)
     )
     if not blocks:
         return
-    first_run, first_message = new_id(blocks[-1][0] + 1), new_id(sum(count for *_, count in blocks) + 1)
+    run_ids, message_ids = new_ids(blocks[-1][0] + 1), new_ids(sum(count for *_, count in blocks))
     parent_id = target.topic_id
     for number, start, _ in blocks:
-        db.write(runs.insert(), Run(first_run + number, target.topic_id, parent_id, start)._asdict())
-        parent_id = first_run + number
+        db.write(runs.insert(), Run(run_ids[number], target.topic_id, parent_id, start)._asdict())
+        parent_id = run_ids[number]
     copies = chosen.add_columns(
-        literal(first_message, BigInteger) + func.row_number().over(order_by=messages.c.position),
+        literal(message_ids.start, BigInteger)
+        + (func.row_number().over(order_by=messages.c.position) - 1) * message_ids.step,
         literal(target.topic_id, BigInteger),
-        literal(first_run, BigInteger) + block,
+        literal(run_ids.start, BigInteger) + block * run_ids.step,
         func.replace(messages.c.status, "streaming", "stopped"),
         func.coalesce(messages.c.origin_id, messages.c.id),
         messages.c.reasoning if reasoning else literal(""),

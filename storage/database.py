@@ -1,101 +1,112 @@
 """Connections and transactions."""
 
-import asyncio
-from collections.abc import AsyncIterator, Awaitable, Mapping, Sequence
-from contextlib import asynccontextmanager
+from collections.abc import AsyncIterator, Awaitable, Callable, Iterable, Mapping
+from contextlib import AbstractAsyncContextManager, asynccontextmanager
 from pathlib import Path
-from typing import Any, TypeAlias, TypeVar
+from typing import Any, TypeAlias
 
-from sqlalchemy import Executable, Row, event, make_url
+from sqlalchemy import URL, Executable, make_url
 from sqlalchemy.exc import ArgumentError, DBAPIError, OperationalError
-from sqlalchemy.ext.asyncio import AsyncConnection, AsyncEngine, create_async_engine
+from sqlalchemy.ext.asyncio import AsyncConnection
 
-from storage.migrations import NewerDatabaseError, migrate
+from storage.backend import Backend, Lock, Parameters, Rows, Step, Write, Writer, whole
+from storage.backend import CannotOpenError as CannotOpenError
 
-_T = TypeVar("_T")
-Parameters: TypeAlias = Mapping[str, Any] | Sequence[Mapping[str, Any]]
 StorageError = DBAPIError
 
-
 UnavailableError = OperationalError
-"""A full disk or a held lock: the same write may work later."""
+"""A full disk, a held lock or a lost connection: the same write may work later."""
 
+FILES = "files"
+"""The lock that whoever refers to a stored file shares, and whoever deletes unused files takes alone."""
 
-class CannotOpenError(Exception):
-    """The text is one sentence with the cause and the fix."""
+Check: TypeAlias = Callable[["Db"], Awaitable[None]]
+
+_POSTGRES = ("postgresql", "postgres")
 
 
 class Database:
-    """SQLite has one writer at a time, so writes queue here and reads take a connection of their own."""
-
-    def __init__(self, engine: AsyncEngine, reader: AsyncConnection, writer: AsyncConnection) -> None:
-        self._engine = engine
-        self.reader, self.reading = reader, asyncio.Lock()
-        self.writer, self.writing = writer, asyncio.Lock()
+    def __init__(self, backend: Backend, checks: tuple[Check, ...] = ()) -> None:
+        self._backend, self._checks = backend, checks
 
     @classmethod
-    async def open(cls, url: str) -> "Database":
-        path = _sqlite_path(url)
-        # Story text would otherwise be quoted in the log with any failed statement.
-        engine = create_async_engine(f"sqlite+aiosqlite:///{path}", hide_parameters=True)
-        event.listen(engine.sync_engine, "connect", _configure)
+    async def open(cls, url: str, *, serving: bool = False) -> "Database":
+        """Only one process at a time may be `serving` an SQLite file."""
+        backend = backend_for(url)
         try:
-            path.parent.mkdir(parents=True, exist_ok=True)
-            if not path.exists():
-                path.touch(mode=0o600)
-            async with engine.begin() as connection:
-                await connection.run_sync(migrate)
-        except (OSError, DBAPIError, NewerDatabaseError) as error:
-            await engine.dispose()
-            cause = getattr(error, "orig", None) or getattr(error, "strerror", None) or error
-            raise CannotOpenError(f"Cannot open the database {path} ({cause}); check storage.url.") from error
-        return cls(engine, await engine.connect(), await engine.connect())
+            await backend.open(serving=serving)
+        except BaseException:
+            await backend.aclose()
+            raise
+        return cls(backend)
+
+    @property
+    def is_postgres(self) -> bool:
+        return self._backend.is_postgres
+
+    def fenced(self, check: Check) -> "Database":
+        """A view whose every write transaction starts with `check`, and writes nothing if that raises.
+
+        It shares this one's connections, and needs no closing.
+        """
+        return Database(self._backend, (*self._checks, check))
 
     @asynccontextmanager
     async def transaction(self) -> AsyncIterator["Db"]:
-        db = Db(self)
+        db = Db(self._backend, self._checks)
         try:
             yield db
             await db.commit()
         finally:
             await db.abandon()
 
-    @asynccontextmanager
-    async def snapshot(self) -> AsyncIterator[AsyncConnection]:
+    def snapshot(self) -> AbstractAsyncContextManager[AsyncConnection]:
         """For a long read, which sees one moment throughout and holds nobody up."""
-        async with self._engine.connect() as connection:
-            await connection.exec_driver_sql("BEGIN")  # The driver opens a transaction only to write.
-            yield connection
+        return self._backend.snapshot()
+
+    async def empty_log(self, patience: float) -> bool:
+        """Clear earlier versions of rows from the disk, as far as the database can.
+
+        False if a long read kept some for all that time.
+        """
+        return await self._backend.empty_log(patience)
 
     async def aclose(self) -> None:
-        await self.reader.close()
-        await self.writer.close()
-        await self._engine.dispose()
+        await self._backend.aclose()
 
 
 class Db:
-    """One transaction. Writes wait for the next read or the commit, so the write lock is held briefly.
+    """One transaction. Writes wait for the next read or the commit, so locks are held briefly.
 
-    Reads before the first write see the latest commit, and never wait for another writer.
+    Reads before the first write see the latest commit, and never wait for another writer. After it, SQLite
+    keeps every other writer out; PostgreSQL only those that want the same rows or the same named lock.
     """
 
-    def __init__(self, database: Database) -> None:
-        self._database = database
-        self._queued: list[tuple[Executable, Parameters | None]] = []
-        self._locked = False
+    def __init__(self, backend: Backend, checks: tuple[Check, ...]) -> None:
+        self._backend, self._checks = backend, checks
+        self._queued: list[Step] = []
+        self._last: dict[Executable, list[Mapping[str, Any]]] = {}
+        self._writer: Writer | None = None
+        self.is_postgres = backend.is_postgres
         self.wrote = False
 
     def write(self, statement: Executable, parameters: Parameters | None = None) -> None:
         self.wrote = True
-        self._queued.append((statement, parameters))
+        self._queued.append(Write(statement, parameters))
 
-    async def rows(self, statement: Executable, **parameters: Any) -> Sequence[Row[*tuple[Any, ...]]]:
-        database = self._database
-        await self._flush()
-        if self._locked:
-            return (await _whole(database.writer.execute(statement, parameters))).all()
-        async with database.reading:
-            return (await _whole(database.reader.execute(statement, parameters))).all()
+    def write_last(self, statement: Executable, rows: Iterable[Mapping[str, Any]]) -> None:
+        """For rows that many transactions share. They go with the commit, sorted, so that none deadlocks."""
+        self.wrote = True
+        self._last.setdefault(statement, []).extend(rows)
+
+    def lock(self, name: str, *, shared: bool = False) -> None:
+        """From the next read or write to the commit, keep out others who ask for this lock."""
+        self._queued.append(Lock(name, shared))
+
+    async def rows(self, statement: Executable, **parameters: Any) -> Rows:
+        if self._queued or self._writer:
+            return await whole(self._read_behind_writes(await self._begun(), statement, parameters))
+        return await self._backend.read(statement, parameters)
 
     async def value(self, statement: Executable, **parameters: Any) -> Any:
         """The first column of the first row, or None."""
@@ -103,59 +114,76 @@ class Db:
         return rows[0][0] if rows else None
 
     async def commit(self) -> None:
-        await self._flush()
-        if self._locked:
-            await _whole(self._database.writer.commit())
-            self._unlock()
+        for statement, rows in self._last.items():
+            if rows:
+                self.write(statement, sorted(rows, key=lambda row: tuple(row.values())))
+        self._last = {}
+        if self._queued or self._writer:
+            await whole(self._commit(await self._begun()))
 
     async def abandon(self) -> None:
-        if self._locked:
+        self._queued, self._last = [], {}
+        if writer := self._writer:
+            self._writer = None
+            await whole(writer.rollback())
+
+    async def _begun(self) -> Writer:
+        if self._writer is None:
+            self._writer = await self._backend.writer()
+            queued, self._queued = self._queued, []
             try:
-                await _whole(self._database.writer.rollback())
-            finally:
-                self._unlock()
+                for check in self._checks:
+                    await check(self)
+            except BaseException:
+                await self.abandon()
+                raise
+            self._queued += queued
+        return self._writer
 
-    async def _flush(self) -> None:
-        if not self._queued:
-            return
-        if not self._locked:
-            await self._database.writing.acquire()
-            self._locked = True
-        await _whole(self._send())
-
-    async def _send(self) -> None:
+    async def _read_behind_writes(
+        self, writer: Writer, statement: Executable, parameters: Parameters
+    ) -> Rows:
         queued, self._queued = self._queued, []
-        for statement, parameters in queued:
-            await self._database.writer.execute(statement, parameters)
+        await writer.send(queued)
+        return await writer.rows(statement, parameters)
 
-    def _unlock(self) -> None:
-        self._locked = False
-        self._database.writing.release()
-
-
-async def _whole(work: Awaitable[_T]) -> _T:
-    """Put off a cancellation until `work` has ended, since it would break the shared connection."""
-    task = asyncio.ensure_future(work)
-    try:
-        return await asyncio.shield(task)
-    except asyncio.CancelledError:
-        await asyncio.wait([task])
-        raise
+    async def _commit(self, writer: Writer) -> None:
+        queued, self._queued = self._queued, []
+        await writer.commit(queued)
+        self._writer = None
 
 
-def _sqlite_path(url: str) -> Path:
+def backend_for(url: str) -> Backend:
+    """A driver is imported only when it is needed."""
+    if (path := sqlite_path(url)) is not None:
+        from storage.sqlite import Sqlite
+
+        return Sqlite(path)
+    from storage.postgres import Postgres
+
+    return Postgres(_parsed(url))
+
+
+def sqlite_path(url: str) -> Path | None:
+    """None for PostgreSQL."""
+    parsed = _parsed(url)
+    return None if parsed.get_backend_name() in _POSTGRES else Path(str(parsed.database)).expanduser()
+
+
+def _parsed(url: str) -> URL:
     try:
         parsed = make_url(url)
-    except ArgumentError:
-        parsed = None
-    if parsed is None or parsed.get_backend_name() != "sqlite" or parsed.database in (None, "", ":memory:"):
-        raise CannotOpenError("storage.url must name an SQLite file, as in sqlite:///data/forktale.db.")
-    return Path(str(parsed.database)).expanduser()
-
-
-def _configure(connection: Any, _: object) -> None:
-    cursor = connection.cursor()
-    # NORMAL survives any crash of the process; only a power cut can cost the last commits.
-    for pragma in ("journal_mode = WAL", "synchronous = NORMAL"):
-        cursor.execute(f"PRAGMA {pragma}")
-    cursor.close()
+    except (ArgumentError, ValueError):
+        parsed = URL.create("none")
+    kind = parsed.get_backend_name()
+    if kind in _POSTGRES:
+        # The rest of a password with an @ in it would be taken for the host, and shown as that.
+        if "@" in f"{parsed.host}{parsed.database}":
+            raise CannotOpenError("storage.url has more than one @; write those in a password as %40.")
+        return parsed
+    if kind == "sqlite" and parsed.database not in (None, "", ":memory:"):
+        return parsed
+    raise CannotOpenError(
+        "storage.url must name an SQLite file or a PostgreSQL database, "
+        "as in sqlite:///data/forktale.db or postgresql://user:password@host/forktale."
+    )

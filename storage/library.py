@@ -5,6 +5,7 @@ from typing import Any
 from sqlalchemy import bindparam, select
 
 from storage.database import Db
+from storage.dialects import insert_new, insert_or_replace
 from storage.records import Item, Persona
 from storage.schema import columns, in_use, library, personas
 
@@ -54,9 +55,10 @@ async def used_in(db: Db, channel_id: str) -> list[Item]:
 
 
 def use(db: Db, channel_id: str, item_id: int, *, on: bool = True) -> None:
-    db.write(in_use.delete().filter_by(channel_id=channel_id, item_id=item_id))
     if on:
-        db.write(in_use.insert(), {"channel_id": channel_id, "item_id": item_id})
+        db.write(insert_new(in_use), {"channel_id": channel_id, "item_id": item_id})
+    else:
+        db.write(in_use.delete().filter_by(channel_id=channel_id, item_id=item_id))
 
 
 async def channels_using(db: Db, item_id: int) -> list[str]:
@@ -75,6 +77,7 @@ async def personas_of(db: Db, session_id: int) -> list[Persona]:
 
 def set_persona(db: Db, persona: Persona) -> None:
     """One with no name is removed."""
-    db.write(personas.delete().filter_by(session_id=persona.session_id, person_id=persona.person_id))
     if persona.name:
-        db.write(personas.insert(), persona._asdict())
+        db.write(insert_or_replace(personas), persona._asdict())
+    else:
+        db.write(personas.delete().filter_by(session_id=persona.session_id, person_id=persona.person_id))

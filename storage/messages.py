@@ -3,9 +3,10 @@
 from collections.abc import Iterable
 from typing import Any
 
-from sqlalchemy import bindparam, exists, literal, literal_column, select
+from sqlalchemy import bindparam, literal_column, select
 
-from storage.database import Db
+from storage.database import FILES, Db
+from storage.dialects import insert_new
 from storage.ids import new_id
 from storage.records import Attachment, Channel, Message
 from storage.schema import channels, columns, files, messages, revisions, runs, sessions, topics
@@ -15,7 +16,10 @@ _GET = select(*_MESSAGE).where(messages.c.id == bindparam("key"))
 _CHANGE = messages.update().where(messages.c.id == bindparam("key"))
 # Spelled out, because a partial index is not used for a bound value.
 _STREAMING = messages.c.status == literal_column("'streaming'")
-_CHECKPOINT = _CHANGE.where(_STREAMING)
+# A row that is being changed is skipped: waiting for it while holding others could deadlock.
+_free = select(messages.c.id).where(messages.c.id == bindparam("key")).with_for_update(skip_locked=True)
+_CHECKPOINT = messages.update().where(messages.c.id == _free.correlate(None).scalar_subquery(), _STREAMING)
+_KEEP_FILE = insert_new(files)
 
 
 async def get(db: Db, message_id: int) -> Message | None:
@@ -73,10 +77,8 @@ async def text_replaced_after(db: Db, message_id: int, moment: int) -> str:
 
 def keep_file(db: Db, digest: str, text: str, data: bytes) -> None:
     """Store a file once, however often it is posted."""
-    row = select(literal(digest), literal(text), literal(data)).where(
-        ~exists().where(files.c.digest == digest)
-    )
-    db.write(files.insert().from_select(["digest", "text", "data"], row))
+    db.lock(FILES, shared=True)
+    db.write(_KEEP_FILE, {"digest": digest, "text": text, "data": data})
 
 
 async def files_on_path(db: Db, topic_id: int) -> list[Attachment]:

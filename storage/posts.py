@@ -6,6 +6,7 @@ from typing import Any
 from sqlalchemy import bindparam, func, select
 
 from storage.database import Db
+from storage.dialects import insert_new
 from storage.records import Channel, Message, Owed, Post, Slot
 from storage.schema import channels, columns, messages, posts, proxied_spaces, runs, slots
 
@@ -20,7 +21,7 @@ _FIND = (
 _INSERT_POST, _CHANGE_POST = posts.insert(), posts.update().where(_IS_POST)
 _INSERT_SLOT, _CHANGE_SLOT = slots.insert(), slots.update().where(slots.c.id == bindparam("key"))
 _SETTLE = _CHANGE_SLOT.where(slots.c.version == bindparam("delivered")).values(owed=None)
-_SLOTS_OF = select(*_SLOT).where(slots.c.message_id == bindparam("key"))
+_SLOTS_OF = select(*_SLOT).where(slots.c.message_id == bindparam("key")).order_by(slots.c.id)
 
 
 async def find(db: Db, space_id: str, post_id: int) -> tuple[Post, Channel, int | None] | None:
@@ -61,8 +62,7 @@ async def spaces_with_proxies(db: Db) -> set[str]:
 
 
 def note_proxy(db: Db, space_id: str) -> None:
-    db.write(proxied_spaces.delete().where(proxied_spaces.c.id == space_id))
-    db.write(proxied_spaces.insert(), {"id": space_id})
+    db.write(insert_new(proxied_spaces), {"id": space_id})
 
 
 async def slots_of(db: Db, message_id: int) -> list[Slot]:

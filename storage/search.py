@@ -6,22 +6,17 @@ from collections import Counter
 from collections.abc import Collection, Container, Iterable, Sequence
 from typing import Any
 
-from sqlalchemy import Executable, Select, bindparam, column, literal, select, table, union_all
-from sqlalchemy.dialects.sqlite import insert
+from sqlalchemy import Executable, Select, Text, bindparam, literal, select, union_all
 
 from storage.database import Db
+from storage.dialects import ENTER_TERMS, HasTerms, insert_or_add, spelled, term_index
 from storage.records import Message, Passage
 from storage.schema import columns, messages, passages, runs, term_counts
 
 _ALL = -1
 """Counts every passage of a topic."""
 
-_index = table("passage_terms", column("rowid"), column("terms"), column("passage_terms"))
-_ENTER = _index.insert().values(rowid=bindparam("key"), terms=bindparam("codes"))
-_tally = insert(term_counts)
-_TALLY = _tally.on_conflict_do_update(
-    index_elements=["topic_id", "term"], set_={"passages": term_counts.c.passages + _tally.excluded.passages}
-)
+_TALLY = insert_or_add(term_counts)
 _COUNTS = select(term_counts.c.term, term_counts.c.passages).where(
     term_counts.c.topic_id == bindparam("topic"), term_counts.c.term.in_(bindparam("terms", expanding=True))
 )
@@ -48,9 +43,9 @@ def add(db: Db, topic_id: int, message_ids: Collection[int], new: Sequence[tuple
     for passage, terms in new:
         codes = _codes(topic_id, terms)
         tally.update(codes.keys())
-        entries.append({"key": passage.id, "codes": " ".join(map(str, codes))})
+        entries.append({"key": passage.id, "codes": spelled(codes)})
     db.write(passages.insert(), [passage._asdict() for passage, _ in new])
-    db.write(_ENTER, entries)
+    db.write(ENTER_TERMS, entries)
     db.write(_TALLY, [{"topic_id": topic_id, "term": code, "passages": n} for code, n in tally.items()])
 
 
@@ -69,14 +64,21 @@ def remove(db: Db, topic_id: int, message_id: int, old: Sequence[set[str]]) -> N
 
 
 async def unindexed(db: Db, topic_id: int, limit: int) -> list[Message]:
-    """Finished messages on the path that a search would miss: the latest ones, oldest first."""
+    """Finished messages on the path that a search would miss: the latest ones, oldest first.
+
+    Until the commit, nobody else can change or index them.
+    """
     run = select(runs.c.on_path).where(runs.c.id == messages.c.run_id).scalar_subquery()
     query = (
         select(*columns(messages, Message))
         .where(messages.c.topic_id == topic_id, ~messages.c.indexed, run)
         .where(messages.c.deleted_at.is_(None), messages.c.status != "streaming")
     )
-    return [Message(*row) for row in await db.rows(query.order_by(messages.c.id.desc()).limit(limit))][::-1]
+    if not await db.rows(query.limit(1)):
+        return []
+    db.lock(f"index {topic_id}")
+    latest = query.order_by(messages.c.id.desc()).limit(limit).with_for_update(of=messages)
+    return [Message(*row) for row in await db.rows(latest)][::-1]
 
 
 async def counts(db: Db, topic_id: int, terms: Iterable[str]) -> tuple[int, dict[str, int]]:
@@ -97,7 +99,7 @@ async def postings(
 
 
 async def holding_all(db: Db, topic_id: int, terms: Collection[str], limit: int) -> list[int]:
-    query = _matching("query", passages.c.id).order_by(_index.c.rowid.desc()).limit(limit)
+    query = _matching("query", passages.c.id).order_by(term_index.c.rowid.desc()).limit(limit)
     return [key for (key,) in await db.rows(query, topic=topic_id, query=_query(topic_id, terms))]
 
 
@@ -107,7 +109,7 @@ async def read(db: Db, ids: Collection[int]) -> list[tuple[Passage, str]]:
 
 
 def _query(topic_id: int, terms: Iterable[str]) -> str:
-    return " ".join(map(str, _codes(topic_id, terms)))
+    return spelled(_codes(topic_id, terms))
 
 
 @functools.cache
@@ -120,9 +122,9 @@ def _postings(count: int) -> Executable:
 def _matching(parameter: str, *wanted: Any) -> Select[*tuple[Any, ...]]:
     return (
         select(*wanted)
-        .join_from(_index, passages, passages.c.id == _index.c.rowid)
+        .join_from(term_index, passages, passages.c.id == term_index.c.rowid)
         .join(messages, messages.c.id == passages.c.message_id)
         .join(runs, runs.c.id == messages.c.run_id)
-        .where(_index.c.passage_terms.match(bindparam(parameter)))
+        .where(HasTerms(bindparam(parameter, type_=Text)))
         .where(messages.c.topic_id == bindparam("topic"), runs.c.on_path, messages.c.deleted_at.is_(None))
     )

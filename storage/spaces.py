@@ -5,6 +5,7 @@ import time
 from sqlalchemy import Text, bindparam, func, literal, select, union_all
 
 from storage.database import Db
+from storage.dialects import insert_new, insert_or_replace
 from storage.records import Standing
 from storage.schema import (
     allowed_spaces,
@@ -32,7 +33,11 @@ _LOAD = union_all(
     ),
     select(literal(""), literal(""), literal("")).where(allowed_spaces.c.id == bindparam("key")),
 )
-_STANDINGS = select(*columns(standings, Standing)).where(standings.c.space_id == bindparam("key"))
+_STANDINGS = (
+    select(*columns(standings, Standing))
+    .where(standings.c.space_id == bindparam("key"))
+    .order_by(standings.c.kind, standings.c.subject)
+)
 
 
 async def load(db: Db, space_id: str) -> tuple[bool, dict[str, dict[str, str]]]:
@@ -48,9 +53,10 @@ async def load(db: Db, space_id: str) -> tuple[bool, dict[str, dict[str, str]]]:
 
 
 def allow(db: Db, space_id: str, *, allowed: bool = True) -> None:
-    db.write(allowed_spaces.delete().where(allowed_spaces.c.id == space_id))
     if allowed:
-        db.write(allowed_spaces.insert(), {"id": space_id})
+        db.write(insert_new(allowed_spaces), {"id": space_id})
+    else:
+        db.write(allowed_spaces.delete().where(allowed_spaces.c.id == space_id))
 
 
 async def allowed(db: Db) -> list[str]:
@@ -59,9 +65,10 @@ async def allowed(db: Db) -> list[str]:
 
 def set_setting(db: Db, space_id: str, channel_id: str, name: str, value: str | None) -> None:
     key = {"space_id": space_id, "channel_id": channel_id, "name": name}
-    db.write(settings.delete().filter_by(**key))
-    if value is not None:
-        db.write(settings.insert(), key | {"value": value})
+    if value is None:
+        db.write(settings.delete().filter_by(**key))
+    else:
+        db.write(insert_or_replace(settings), key | {"value": value})
 
 
 async def standings_of(db: Db, space_id: str) -> list[Standing]:
@@ -69,8 +76,7 @@ async def standings_of(db: Db, space_id: str) -> list[Standing]:
 
 
 def set_standing(db: Db, standing: Standing) -> None:
-    drop_standing(db, standing.space_id, standing.kind, standing.subject)
-    db.write(standings.insert(), standing._asdict())
+    db.write(insert_or_replace(standings), standing._asdict())
 
 
 def drop_standing(db: Db, space_id: str, kind: str, subject: str) -> None:
@@ -89,7 +95,7 @@ async def claimed_owners(db: Db) -> set[str]:
 
 
 def add_owner(db: Db, person_id: str) -> None:
-    db.write(owners.insert(), {"id": person_id})
+    db.write(insert_new(owners), {"id": person_id})
 
 
 async def prefers(db: Db, person_id: str, name: str) -> bool:
@@ -97,8 +103,7 @@ async def prefers(db: Db, person_id: str, name: str) -> bool:
 
 
 def prefer(db: Db, person_id: str, name: str) -> None:
-    db.write(preferences.delete().filter_by(person_id=person_id, name=name))
-    db.write(preferences.insert(), {"person_id": person_id, "name": name})
+    db.write(insert_new(preferences), {"person_id": person_id, "name": name})
 
 
 async def has_receipt(db: Db, receipt: str) -> bool:

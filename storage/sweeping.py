@@ -2,8 +2,8 @@
 
 from sqlalchemy import bindparam, select
 
-from storage.database import Db
-from storage.schema import files, messages, passages, receipts, revisions, runs, summaries
+from storage.database import FILES, Db
+from storage.schema import audit, files, messages, passages, queued, receipts, revisions, runs, summaries
 
 
 async def sweep(db: Db, before: float) -> None:
@@ -21,14 +21,23 @@ async def sweep(db: Db, before: float) -> None:
     for table in (revisions, passages):
         db.write(table.delete().where(table.c.message_id.in_(select(messages.c.id).where(expired))))
     db.write(
+        audit.update().where(audit.c.message_id.in_(select(messages.c.id).where(expired))).values(before="")
+    )
+    db.write(
         messages.update()
         .where(expired)
         .values(text="", reasoning="", attachments=None, tool_rounds=None, tokens=0)
     )
     db.write(receipts.delete().where(receipts.c.created_at < before))
 
-    # Read behind the writes above, so that no post can refer to a file between this and its removal.
-    referring = await db.rows(select(messages.c.attachments).where(messages.c.attachments.is_not(None)))
+    await db.commit()
+
+    # So that no post can refer to a file between this read and its removal.
+    db.lock(FILES)
+    stored, waiting = (
+        select(t.c.attachments).where(t.c.attachments.is_not(None)) for t in (messages, queued)
+    )
+    referring = await db.rows(stored.union_all(waiting))
     needed = {attachment["digest"] for (attachments,) in referring for attachment in attachments}
     for (digest,) in await db.rows(select(files.c.digest)):
         if digest not in needed:

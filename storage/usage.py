@@ -4,20 +4,16 @@ from collections.abc import Iterable
 from typing import Literal, TypeAlias
 
 from sqlalchemy import BigInteger, cast, func, select
-from sqlalchemy.dialects.sqlite import insert
 
 from storage.database import Db
+from storage.dialects import insert_or_add
 from storage.records import Spent, UsageRow, UsageTotal
 from storage.schema import columns, spending, usage
 
 Grouping: TypeAlias = Literal["person", "channel", "model", "action", "day"]
 
 _INSERT = usage.insert()
-_new = insert(spending)
-_SPEND = _new.on_conflict_do_update(
-    index_elements=["account", "day"],
-    set_={name: spending.c[name] + _new.excluded[name] for name in Spent._fields},
-)
+_SPEND = insert_or_add(spending)
 _KEYS = {
     "person": usage.c.person_id,
     "channel": usage.c.channel_id,
@@ -41,7 +37,7 @@ async def of_latest_reply(db: Db, session_id: int) -> UsageRow | None:
 
 
 def spend(db: Db, accounts: Iterable[str], day: int, spent: Spent) -> None:
-    db.write(_SPEND, [{"account": account, "day": day, **spent._asdict()} for account in accounts])
+    db.write_last(_SPEND, [{"account": account, "day": day, **spent._asdict()} for account in accounts])
 
 
 async def spent_since(db: Db, day: int) -> list[tuple[str, int, Spent]]:

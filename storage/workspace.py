@@ -39,7 +39,10 @@ async def attached(db: Db, topic_id: int) -> list[Entry]:
 
 async def entries(db: Db, session_id: int) -> list[Entry]:
     query = select(written.c.path, func.length(written.c.data), written.c.message_id)
-    return [Entry(*row) for row in await db.rows(query.where(written.c.session_id == session_id))]
+    return [
+        Entry(*row)
+        for row in await db.rows(query.where(written.c.session_id == session_id).order_by(written.c.path))
+    ]
 
 
 async def data(db: Db, session_id: int, path: str) -> bytes:
@@ -48,6 +51,7 @@ async def data(db: Db, session_id: int, path: str) -> bytes:
 
 
 def drop(db: Db, session_id: int, paths: list[str]) -> None:
+    db.lock(f"workspace {session_id}")  # The caller goes on to check its quota, and to write.
     statement = written.delete().where(written.c.session_id == session_id, written.c.path == bindparam("key"))
     db.write(statement, [{"key": path} for path in paths])
 

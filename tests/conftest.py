@@ -2,8 +2,22 @@ import logging
 
 import pytest
 
+from tests import databases
 from tests.emulators.models import ModelEmulator
 from tests.stage import Stage
+
+
+@pytest.fixture(scope="session", autouse=True)
+def _databases_of_the_run():
+    with databases.dropping():
+        yield
+    databases.finish()
+
+
+@pytest.fixture(autouse=True)
+def _databases_of_the_test():
+    with databases.dropping():
+        yield
 
 
 @pytest.fixture

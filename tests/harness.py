@@ -5,6 +5,7 @@ import contextlib
 
 from adapters.cli import serving
 from adapters.cli.config import Config
+from tests import databases
 
 
 async def until(condition, seconds=15):
@@ -21,7 +22,7 @@ class Bot:
     def __init__(self, chat, model, folder, provider="custom", **tables):
         self.chat, self.model, self.folder = chat, model, folder
         self.tables = {
-            "storage": {"url": f"sqlite:///{folder}/forktale.db"},
+            "storage": {"url": databases.url(folder)},
             chat.name: chat.config(),
             "models": {"main": {"context_window": 128_000} | model.config(provider)},
             "access": {"open": True},

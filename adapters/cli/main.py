@@ -104,6 +104,32 @@ def export(
     _once(file or context.obj, lambda settings: files.export_file(settings, chosen, style, channel, output))
 
 
+@app.command()
+def backup(
+    context: typer.Context,
+    path: Annotated[
+        Path | None, typer.Argument(metavar="[FILE]", readable=False, help="The default has the date in it.")
+    ] = None,
+    file: ConfigFile = None,
+) -> None:
+    """Save the whole database as one file. The bot may be running."""
+    from adapters.cli import backups
+
+    _once(file or context.obj, lambda settings: backups.back_up(settings, path))
+
+
+@app.command()
+def restore(
+    context: typer.Context,
+    path: Annotated[Path, typer.Argument(metavar="FILE", readable=False)],
+    file: ConfigFile = None,
+) -> None:
+    """Fill an empty database, SQLite or PostgreSQL, from what `backup` saved of either."""
+    from adapters.cli import backups
+
+    _once(file or context.obj, lambda settings: backups.restore(settings, path))
+
+
 def _check(passes: Callable[[], bool]) -> None:
     from adapters.cli.report import reporting
 

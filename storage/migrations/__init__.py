@@ -11,19 +11,32 @@ class NewerDatabaseError(Exception):
     pass
 
 
+def known() -> list[str]:
+    return sorted(file.name.partition("_")[0] for file in _HERE.glob("versions/[0-9]*.py"))
+
+
+def newest() -> str:
+    return known()[-1]
+
+
+def revision_of(connection: Connection) -> str | None:
+    """None for a database that Forktale has not set up."""
+    if not inspect(connection).has_table("alembic_version"):
+        return None
+    current: str | None = connection.scalar(text("SELECT version_num FROM alembic_version"))
+    if current is not None and current not in known():
+        raise NewerDatabaseError("a newer Forktale wrote it")
+    return current
+
+
 def is_current(connection: Connection) -> bool:
-    known = sorted(file.name.partition("_")[0] for file in _HERE.glob("versions/[0-9]*.py"))
-    if inspect(connection).has_table("alembic_version"):
-        current = connection.scalar(text("SELECT version_num FROM alembic_version"))
-        if current == known[-1]:
-            return True
-        if current not in known:
-            raise NewerDatabaseError("a newer Forktale wrote it")
-    return False
+    return revision_of(connection) == newest()
 
 
-def migrate(connection: Connection) -> None:
-    if is_current(connection):
+def migrate(connection: Connection, revision: str = "") -> None:
+    """Up to `revision` or the newest, in the caller's transaction, which must keep other migrations out."""
+    revision = revision or newest()
+    if revision_of(connection) == revision:
         return
 
     # Importing Alembic would slow every start that has nothing to migrate.
@@ -32,6 +45,4 @@ def migrate(connection: Connection) -> None:
 
     config = Config(attributes={"connection": connection})
     config.set_main_option("script_location", str(_HERE).replace("%", "%%"))
-    # The SQLite driver would commit each CREATE by itself, and a crash would leave half a schema.
-    connection.exec_driver_sql("BEGIN IMMEDIATE")
-    command.upgrade(config, "head")
+    command.upgrade(config, revision)

@@ -92,7 +92,7 @@ def upgrade() -> None:
         sa.Column("role", sa.Text(), nullable=False),
         sa.Column("author_id", sa.Text(), nullable=False),
         sa.Column("author_name", sa.Text(), nullable=False),
-        sa.Column("tokens", sa.Integer(), nullable=False),
+        sa.Column("tokens", sa.BigInteger(), nullable=False),
         sa.Column("status", sa.Text(), nullable=False),
         sa.Column("deleted_at", sa.Double(), nullable=True),
         sa.Column("indexed", sa.Boolean(), server_default=sa.false(), nullable=False),
@@ -183,7 +183,7 @@ def upgrade() -> None:
         sa.Column("channel_id", sa.Text(), nullable=False),
         sa.Column("message_id", _Id, nullable=True),
         sa.Column("slot_id", _Id, nullable=True),
-        sa.Column("size", sa.Integer(), nullable=False),
+        sa.Column("size", sa.BigInteger(), nullable=False),
         sa.Column("digest", sa.Text(), nullable=False),
         sa.Column("speaker", sa.Text(), nullable=False),
         sa.Column("voice", sa.Text(), nullable=False),
@@ -285,7 +285,7 @@ def upgrade() -> None:
         sa.Column("message_id", _Id, nullable=True),
         sa.Column("quote", sa.BigInteger(), nullable=True),
         sa.Column("marked", sa.Boolean(), nullable=False),
-        sa.Column("sent", sa.Integer(), server_default="0", nullable=False),
+        sa.Column("sent", sa.BigInteger(), server_default="0", nullable=False),
         sa.Column("version", sa.BigInteger(), server_default="0", nullable=False),
         sa.Column("owed", sa.JSON(none_as_null=True), nullable=True),
         sa.PrimaryKeyConstraint("id"),
@@ -308,7 +308,7 @@ def upgrade() -> None:
     op.create_table(
         "spending",
         sa.Column("account", sa.Text(), autoincrement=False, nullable=False),
-        sa.Column("day", sa.Integer(), autoincrement=False, nullable=False),
+        sa.Column("day", sa.BigInteger(), autoincrement=False, nullable=False),
         sa.Column("tokens", sa.BigInteger(), nullable=False),
         sa.Column("unpriced_tokens", sa.BigInteger(), nullable=False),
         sa.Column("cost", sa.Double(), nullable=False),
@@ -330,7 +330,7 @@ def upgrade() -> None:
         sa.Column("first", sa.BigInteger(), nullable=False),
         sa.Column("last", sa.BigInteger(), nullable=False),
         sa.Column("end_id", _Id, nullable=False),
-        sa.Column("level", sa.Integer(), nullable=False),
+        sa.Column("level", sa.BigInteger(), nullable=False),
         sa.Column("state", sa.Text(), nullable=False),
         sa.Column("anchor_id", _Id, nullable=True),
         sa.Column("live", sa.Boolean(), nullable=False),
@@ -343,7 +343,7 @@ def upgrade() -> None:
         "term_counts",
         sa.Column("topic_id", sa.BigInteger(), autoincrement=False, nullable=False),
         sa.Column("term", sa.BigInteger(), autoincrement=False, nullable=False),
-        sa.Column("passages", sa.Integer(), nullable=False),
+        sa.Column("passages", sa.BigInteger(), nullable=False),
         sa.PrimaryKeyConstraint("topic_id", "term"),
         sqlite_with_rowid=False,
     )
@@ -366,12 +366,12 @@ def upgrade() -> None:
         sa.Column("action", sa.Text(), nullable=False),
         sa.Column("provider", sa.Text(), nullable=False),
         sa.Column("model", sa.Text(), nullable=False),
-        sa.Column("estimate", sa.Integer(), nullable=False),
+        sa.Column("estimate", sa.BigInteger(), nullable=False),
         sa.Column("reported", sa.Boolean(), nullable=False),
-        sa.Column("input_tokens", sa.Integer(), nullable=False),
-        sa.Column("output_tokens", sa.Integer(), nullable=False),
-        sa.Column("cache_read_tokens", sa.Integer(), nullable=False),
-        sa.Column("cache_write_tokens", sa.Integer(), nullable=False),
+        sa.Column("input_tokens", sa.BigInteger(), nullable=False),
+        sa.Column("output_tokens", sa.BigInteger(), nullable=False),
+        sa.Column("cache_read_tokens", sa.BigInteger(), nullable=False),
+        sa.Column("cache_write_tokens", sa.BigInteger(), nullable=False),
         sa.Column("created_at", sa.Double(), nullable=False),
         sa.Column("person_name", sa.Text(), nullable=False),
         sa.Column("cost", sa.Double(), nullable=True),
@@ -391,9 +391,25 @@ def upgrade() -> None:
         "workspace_files",
         sa.Column("session_id", sa.BigInteger(), autoincrement=False, nullable=False),
         sa.Column("path", sa.Text(), autoincrement=False, nullable=False),
-        sa.Column("size", sa.Integer(), nullable=False),
+        sa.Column("size", sa.BigInteger(), nullable=False),
         sa.Column("message_id", _Id, nullable=False),
         sa.Column("data", sa.LargeBinary(), nullable=True),
         sa.PrimaryKeyConstraint("session_id", "path"),
     )
-    op.execute("CREATE VIRTUAL TABLE passage_terms USING fts5(terms, content='', detail=none, columnsize=0)")
+    _make_search_index()
+
+
+def _make_search_index() -> None:
+    if op.get_bind().dialect.name == "sqlite":
+        op.execute(
+            "CREATE VIRTUAL TABLE passage_terms USING fts5(terms, content='', detail=none, columnsize=0)"
+        )
+        return
+    op.execute(
+        "CREATE TABLE passage_terms "
+        "(rowid BIGINT PRIMARY KEY REFERENCES passages ON DELETE CASCADE, terms BIGINT[] NOT NULL)"
+    )
+    # Every search reads all that is pending, so the list is kept to the least size, in kB.
+    op.execute(
+        "CREATE INDEX ix_passage_terms ON passage_terms USING gin (terms) WITH (gin_pending_list_limit = 64)"
+    )
