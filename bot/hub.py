@@ -3,6 +3,7 @@
 import asyncio
 import contextlib
 import logging
+import time
 from collections.abc import AsyncIterator, Mapping, Sequence
 from dataclasses import replace
 
@@ -14,7 +15,7 @@ from bot.context.budget import Backend
 from bot.delivery.board import Board, place_of
 from bot.delivery.platform import Answer, Platform
 from bot.errors import Refusal
-from bot.events import Place, Posted, PostId, Request
+from bot.events import Person, Place, Posted, PostId, Request
 from bot.moderation import retention
 from bot.moderation.access import Owners
 from bot.moderation.ledger import Ledger, first_day, today
@@ -75,7 +76,7 @@ class Hub:
     async def wind_down(self) -> None:
         """End what is running and deliver it, while the platforms can still send. Posts are still stored."""
         self._core.closing = True
-        rooms = list(self._core.rooms.values())
+        rooms = [room for room in self._core.rooms.values() if room.place.platform in self._core.boards]
         for room in rooms:
             room.interrupt(upkeep.INTERRUPTED)
         with contextlib.suppress(TimeoutError):
@@ -189,7 +190,8 @@ class Hub:
     async def announce(self, place: Place, answer: Answer, quote: PostId | None) -> None:
         """Post an answer in the channel, for a platform that cannot show it to the asker alone."""
         async with writing(self._core, place) as scene:
-            if not answer.refused or scene.room.first_in(3, answer.text):
+            quiet = answer.quiet_seconds or 3 * answer.refused
+            if not quiet or scene.room.first_in(quiet, answer.text):
                 scene.notify(answer.text, *answer.buttons, quote=quote)
 
     async def suggest(self, request: Request, name: str, typed: Sequence[str]) -> list[str]:
@@ -219,6 +221,16 @@ class Hub:
                 core.forget(room.place.channel)
                 core.spaces.pop(room.place.space, None)
         await core.boards[old.partition(":")[0]].resume()
+
+    def came_from(self, person: str) -> tuple[Place, Person] | None:
+        """The group that sent this person to their private chat, and who they were there."""
+        entry = self._core.private_entries.get(person)
+        return entry[1:] if entry and time.monotonic() < entry[0] else None
+
+    def rights_lost(self, space: str, person: str) -> None:
+        """They left the space or stopped being its admin, so nothing may go on acting as they were."""
+        if (entry := self.came_from(person)) and entry[0].space == space:
+            del self._core.private_entries[person]
 
     async def left_space(self, space: str) -> None:
         """The bot was removed from it. Its data is erased some days later, unless the bot comes back."""

@@ -88,6 +88,9 @@ sessions = Table(
     _required("has_personas", Boolean),
     _required("note", Text),
     Column("canon", _Json),
+    Column("soul", Text),
+    Column("queue", Text),
+    Column("agent", _Json),
 )
 
 topics = Table("topics", metadata, _key(), _required("session_id", _Id, index=True), _required("name", Text))
@@ -116,7 +119,7 @@ messages = Table(
     _required("role", Text),
     _required("author_id", Text),
     _required("author_name", Text),
-    _required("tokens", Integer),
+    _required("tokens", BigInteger),
     _required("status", Text),
     Column("deleted_at", Double),
     _required("indexed", Boolean, server_default=false()),
@@ -155,7 +158,7 @@ slots = Table(
     Column("message_id", _Id, index=True),
     Column("quote", BigInteger),
     _required("marked", Boolean),
-    _required("sent", Integer, server_default="0"),
+    _required("sent", BigInteger, server_default="0"),
     _required("version", BigInteger, server_default="0"),
     Column("owed", _Json),
 )
@@ -168,7 +171,7 @@ posts = Table(
     _required("channel_id", Text),
     Column("message_id", _Id, index=True),
     Column("slot_id", _Id, index=True),
-    _required("size", Integer),
+    _required("size", BigInteger),
     _required("digest", Text),
     _required("speaker", Text),
     _required("voice", Text),
@@ -183,7 +186,7 @@ summaries = Table(
     _required("first", BigInteger),
     _required("last", BigInteger),
     _required("end_id", _Id),
-    _required("level", Integer),
+    _required("level", BigInteger),
     _required("state", Text),
     Column("anchor_id", _Id),
     _required("live", Boolean),
@@ -207,7 +210,7 @@ term_counts = Table(
     metadata,
     _key("topic_id", BigInteger),
     _key("term", BigInteger),
-    _required("passages", Integer),
+    _required("passages", BigInteger),
     sqlite_with_rowid=False,
 )
 
@@ -271,12 +274,12 @@ usage = Table(
     _required("action", Text),
     _required("provider", Text),
     _required("model", Text),
-    _required("estimate", Integer),
+    _required("estimate", BigInteger),
     _required("reported", Boolean),
-    _required("input_tokens", Integer),
-    _required("output_tokens", Integer),
-    _required("cache_read_tokens", Integer),
-    _required("cache_write_tokens", Integer),
+    _required("input_tokens", BigInteger),
+    _required("output_tokens", BigInteger),
+    _required("cache_read_tokens", BigInteger),
+    _required("cache_write_tokens", BigInteger),
     _required("created_at", Double),
     _required("person_name", Text),
     Column("cost", Double),
@@ -289,7 +292,7 @@ spending = Table(
     "spending",
     metadata,
     _key("account", Text),
-    _key("day", Integer),
+    _key("day", BigInteger),
     _required("tokens", BigInteger),
     _required("unpriced_tokens", BigInteger),
     _required("cost", Double),
@@ -328,7 +331,7 @@ workspace_files = Table(
     metadata,
     _key("session_id", BigInteger),
     _key("path", Text),
-    _required("size", Integer),
+    _required("size", BigInteger),
     _required("message_id", _Id),  # The reply that last wrote it.
     Column("data", LargeBinary),  # None where it hides an attachment that was removed.
 )
@@ -345,6 +348,26 @@ queued = Table(
     Column("post", BigInteger),
     _required("steers", Boolean),
     Column("slot_id", _Id),
+    Column("after_id", _Id),
+    Column("quotes", BigInteger),
+)
+
+# A row for each, so that saving one rewrites no other. They move into the message when the reply ends.
+live_rounds = Table(
+    "live_rounds", metadata, _key("message_id", BigInteger), _key("number", Integer), _required("uses", _Json)
+)
+
+questions = Table(
+    "questions",
+    metadata,
+    _key(),
+    _required("message_id", _Id),
+    _required("kind", Text),
+    _required("text", Text),
+    _required("deadline", Double),
+    _required("asker_id", Text),
+    _required("asker_name", Text),
+    _required("call", Integer),
 )
 
 

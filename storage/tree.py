@@ -134,11 +134,14 @@ class Tree:
         found = await self._read(_FROM_END.where(messages.c.author_id == author_id), 1, 0, END, "user")
         return found[0] if found else None
 
-    async def count(self, kind: Kind) -> int:
-        """How many messages of a kind the path holds."""
+    async def count(self, kind: Kind, after: int = 0) -> int:
+        """How many messages of a kind the path holds beyond a position."""
         query = select(func.count()).join_from(runs, messages, messages.c.run_id == runs.c.id)
-        query = query.where(_ON_PATH, messages.c.kind == kind, messages.c.deleted_at.is_(None))
-        return int((await self.db.rows(query, topic=self.topic_id))[0][0])
+        query = query.where(_ON_PATH, runs.c.start >= _first_run_start.scalar_subquery())
+        query = query.where(
+            messages.c.position > after, messages.c.kind == kind, messages.c.deleted_at.is_(None)
+        )
+        return int((await self.db.rows(query, topic=self.topic_id, after=max(after, 0)))[0][0])
 
     async def others_wrote(self, after: int, than: str) -> bool:
         return bool(await self._read(_FROM_START.where(messages.c.author_id != than), 1, after, END, "user"))

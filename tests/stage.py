@@ -12,6 +12,7 @@ from bot.delivery.splitting import split
 from bot.events import Person, Place, Posted, Request, Upload
 from bot.hub import Hub
 from storage.database import Database
+from tests import databases
 
 HALL = Place("test:space", "test:hall")
 
@@ -80,7 +81,7 @@ class Stage:
     """
 
     def __init__(self, folder, *, backends=None, platform=None, **tables):
-        self.url = f"sqlite:///{folder}/forktale.db"
+        self.url = databases.url(folder)
         self.tables = {"access": {"open": True}, "limits": {"enabled": False}} | tables
         self.platform, self.backends, self.place = platform or ListPlatform(), backends, HALL
 

@@ -1,18 +1,20 @@
 """The core's `Platform`, on Discord."""
 
+import io
 from collections.abc import Mapping
 from contextlib import suppress
 from functools import partial
 from typing import Any
 
 import discord
-from discord.http import Route
+from discord.http import Route, handle_message_parameters
 
 from adapters.discord import drawing, incoming, rest
 from adapters.discord.places import (
     NAME,
     Own,
     cached_channel,
+    is_age_restricted,
     link_to,
     mint,
     own_permissions,
@@ -21,7 +23,7 @@ from adapters.discord.places import (
 )
 from adapters.discord.rest import RefusedError
 from bot.delivery import names
-from bot.delivery.platform import Abilities, Pace, PostGoneError, Rate, View, Voices
+from bot.delivery.platform import Abilities, File, Pace, PostGoneError, Rate, View, Voices
 from bot.events import Opening, Place, PostId
 
 _CHANNEL_RATES = (Rate(5, 5),)
@@ -45,6 +47,7 @@ class DiscordPlatform:
             file_bytes=_UPLOAD_BYTES,
             private_answers=True,
             voices=voices,
+            age_restricted=partial(is_age_restricted, client),
             reactions=reactions,
         )
 
@@ -77,6 +80,12 @@ class DiscordPlatform:
             with suppress(PostGoneError):
                 await self.revise(place, post, view)
         return post
+
+    async def post_file(self, place: Place, file: File) -> PostId:
+        upload = discord.File(io.BytesIO(file.data), file.name)
+        with handle_message_parameters(file=upload) as body:
+            route = _route("POST", "/messages", place.channel)
+            return int((await self._call(route, files=body.files, form=body.multipart))["id"])
 
     async def revise(self, place: Place, post: PostId, view: View) -> None:
         await self._change("PATCH", place, post, json=drawing.message_body(names.headed(view)))

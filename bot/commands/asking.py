@@ -56,7 +56,7 @@ def ask_for_text(
             if target and scene.abilities.reactions and not scene.abilities.form_length
             else ""
         )
-        raise Refusal(f"Send /{call.name} with the new text after it{how}.")
+        raise Refusal(f"Send {f'/{call.name} {call.text}'.strip()} with the new text after it{how}.")
     return Answer(form=Form(title, text, Press(command, target, about, digest(text)).action))
 
 

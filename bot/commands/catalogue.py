@@ -75,6 +75,7 @@ _FAMILIES = [
     *(each.family for each in (takes, branching, editing, stories, memory, gauge, setup)),
     *(each.family for each in (characters, players, lore, writing, files)),
     *(each.family for each in (settings, policing, spending, repairing, purging)),
+    repairing.auditing,
     owning.for_moderators,
     spending.for_everyone,
     *(each.family for each in (privacy, web, owning)),

@@ -135,7 +135,7 @@ async def leave(scene: Scene, call: Call) -> Answer | None:
 async def remove(scene: Scene, call: Call) -> Answer | None:
     await rights.require(scene, Action.SHAPE_CAST)
     character, _ = await _character(scene, call.text)
-    books = await _books_of(scene, character)
+    books = await library.own_books(scene, character)
     for item_id in (character.id, *books):
         await library.require_own(scene, item_id)
     if call.seal != _SURE:
@@ -219,7 +219,7 @@ async def _save_field(scene: Scene, character: Character, field: str, text: str)
         if len(text) > _LONGEST_NAME or text.casefold() in taken:
             raise Refusal(f"Choose a name of at most {_LONGEST_NAME} characters that is not in the library.")
         require_unreserved(text)
-        for book_id in await _books_of(scene, character):
+        for book_id in await library.own_books(scene, character):
             await library.require_own(scene, book_id)
             stored.change(scene.db, book_id, name=text)
     card = cards.edited(character.card, field, _within_limit(text))
@@ -228,11 +228,6 @@ async def _save_field(scene: Scene, character: Character, field: str, text: str)
     stored.change(scene.db, character.id, name=card.name, data=card.raw)
     casting.library_changed(scene)
     return Answer(f"The {escape(field)} of {escape(character.name)} is changed.")
-
-
-async def _books_of(scene: Scene, character: Character) -> list[int]:
-    """The book that came with its card. Any other of that name is only a namesake."""
-    return await library.own_books(scene, character) if character.card.book else []
 
 
 def _require_readable(scene: Scene) -> None:

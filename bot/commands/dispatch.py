@@ -10,6 +10,7 @@ from bot.delivery.markup import escape
 from bot.delivery.platform import Answer
 from bot.errors import Refusal
 from bot.events import Person, Place, Request
+from bot.moderation import gate
 from bot.session import rights, rules
 from bot.session.core import Core
 from bot.session.intake import CLOSED, MAX_MESSAGE_CHARACTERS, storable
@@ -21,6 +22,7 @@ from storage.records import Message
 log = logging.getLogger(__name__)
 
 _SUGGESTIONS = 25
+_BARRED_SECONDS = 600
 
 
 def refusal_answer(refusal: Refusal) -> Answer:
@@ -37,13 +39,15 @@ async def run(
     seal: str = "",
     about: str = "",
 ) -> Answer | None:
-    committing, (place, person) = False, _acting_in(core, request, command)
+    committing, quiet, (place, person) = False, 0, _acting_in(core, request, command)
     try:
         async with writing(core, place, person) as scene:
             scene.asked_privately = request.place.private
             if request.receipt and await spaces.has_receipt(scene.db, request.receipt):
                 return None
             scene.receipt = request.receipt
+            if (not scene.served or rights.shut_out(scene)) and rights.role(scene) < Role.OWNER:
+                quiet = _BARRED_SECONDS * (not scene.served or rights.role(scene) < Role.MODERATOR)
             _require_service(scene, command, text)
             target = await _target(scene, request, command, message_id)
             text = storable(text).strip()
@@ -56,13 +60,14 @@ async def run(
             return replace(answer, text=f"{answer.text}\n(That was for the group that you came from.)")
         if isinstance(answer, Later) and request.on_slow_work:
             request.on_slow_work()
-        return await answer.work() if isinstance(answer, Later) else answer
+        done = await answer.work() if isinstance(answer, Later) else answer
+        return done and replace(done, quiet_seconds=quiet)
     except Refusal as refusal:
         if request.receipt and not committing:
             # Or else a repeat of the event could succeed later, when nobody wants it any more.
             async with core.database.transaction() as db:
                 spaces.add_receipt(db, request.receipt)
-        return refusal_answer(refusal)
+        return replace(refusal_answer(refusal), quiet_seconds=quiet)
     except Exception:
         log.exception("/%s failed", command.name)
         return Answer("Something went wrong, and nothing was changed. The log has the details.", refused=True)
@@ -94,7 +99,7 @@ def _require_service(scene: Scene, command: Command, text: str) -> None:
             raise Refusal(CLOSED)
         standing, reason = rights.role(scene), rights.shut_out(scene)
         if reason and standing < Role.MODERATOR:
-            raise Refusal(reason)
+            raise Refusal(reason if scene.is_discreet else reason.partition(gate.REASON)[0])
         if command.moderators_only:
             rules.check(Action.MODERATE, scene.mode, standing, scene.policy.control, set())
     if scene.core.closing:

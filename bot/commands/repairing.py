@@ -19,6 +19,7 @@ from storage.spaces import WHOLE_SPACE
 from storage.tree import END
 
 family = Family("Moderation", moderators_only=True)
+auditing = Family("Moderation", moderators_only=True, private_too=True)
 
 _PAGE = 8
 _MOST_TURNS = 500
@@ -136,7 +137,7 @@ async def show_audit(scene: Scene, call: Call) -> Answer | None:
     return Answer("\n".join(lines) or "Nothing is on record.", tuple(buttons))
 
 
-@family.button_action
+@auditing.button_action
 async def undo_entry(scene: Scene, call: Call) -> Answer | None:
     entry: AuditEntry | None = await entries.get(scene.db, scene.place.space, call.text)
     if entry is None or not await undoing.undo(scene, entry):

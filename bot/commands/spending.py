@@ -3,6 +3,7 @@
 import csv
 import io
 import re
+from dataclasses import replace
 from typing import cast, get_args
 
 from bot.commands.registry import Call, Family, Later, Option, first_word, fixed
@@ -95,14 +96,14 @@ def _phrase(target: str, measure: Measure, period: Period, amount: float) -> str
 async def _target(scene: Scene, call: Call) -> tuple[str, str, str]:
     """As it is stored, as it is called, and the rest of the text."""
     word, rest = first_word(call.text)
-    word = _SPELLINGS.get(word, word)
+    word, someone = _SPELLINGS.get(word, word), (f"{scene.place.platform}:", "@")
     if word == "channel":
         return f"channel={scene.place.channel}", "this channel", rest
-    if word in _TARGETS and not rest.startswith(f"{scene.place.platform}:"):
+    if word in _TARGETS and not rest.startswith(someone):
         return word, _TARGETS[word], rest
-    if word not in _TARGETS and not call.post and not word.startswith(f"{scene.place.platform}:"):
+    if word not in _TARGETS and not call.post and not word.startswith(someone):
         raise Refusal("Say whose limit it is, as in /mod limit person $0.50/day or /mod limit space $5/day.")
-    person, rest = await person_meant(scene, Call(call.name, rest) if word in _TARGETS else call)
+    person, rest = await person_meant(scene, replace(call, text=rest) if word in _TARGETS else call)
     return f"person={person.id}", person.name, rest
 
 

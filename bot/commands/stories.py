@@ -13,9 +13,9 @@ from bot.delivery.markup import escape
 from bot.delivery.platform import Answer
 from bot.errors import Refusal
 from bot.moderation import audit
-from bot.session import forks, library, replies, rights, screen
+from bot.session import casting, forks, library, replies, rights, screen
 from bot.session.history import title_from
-from bot.session.rules import Action
+from bot.session.rules import Action, Role
 from bot.session.scene import Scene, writing
 from storage import sessions
 from storage.records import TURN, Channel, Topic
@@ -162,6 +162,10 @@ def _is_active(scene: Scene) -> bool:
 async def _require_free(scene: Scene) -> None:
     if _is_active(scene):
         await rights.require(scene, Action.REPLACE_SESSION)
+    # Lore belongs to the channel, and a story's host may read all of it.
+    troupe = await casting.troupe_of(scene)
+    if rights.role(scene) < Role.HOST and any(lore.entry.secret for lore in troupe.lore.values()):
+        raise Refusal("This channel has secret lore, so only the host or a moderator can change its story.")
 
 
 async def _take_up(scene: Scene, what_happened: str) -> None:

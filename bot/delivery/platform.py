@@ -66,6 +66,8 @@ class Answer:
     form: Form | None = None
     refused: bool = False
     file: File | None = None
+    quiet_seconds: float = 0
+    """Where everyone sees it, it is not posted again for this long."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -183,6 +185,9 @@ class Platform(Protocol):
 
     async def post(self, place: Place, view: View, key: str) -> PostId:
         """Show `view`. Never pings anyone. `key` (25 characters at most) is the same on a resend."""
+
+    async def post_file(self, place: Place, file: File) -> PostId:
+        """Give the channel a file of at most `Abilities.file_bytes`. A model chose its name and content."""
 
     async def revise(self, place: Place, post: PostId, view: View) -> None:
         """Replace a post. An unchanged view succeeds; a deleted post raises `PostGoneError`."""

@@ -133,7 +133,8 @@ def _improve_later(scene: Scene, root: Summary, *, replacing: bool = False) -> N
     core, room, person = scene.core, scene.room, scene.person
 
     async def run() -> None:
-        await _index(core, room, root.topic_id)
+        # A long import takes many seconds to index, and a reply may be waiting for this summary.
+        await asyncio.wait([room.spawn(_index(core, room, root.topic_id))], timeout=1)
         try:
             await summariser.improve(core, room, person, root)
         except ModelError as error:

@@ -112,7 +112,8 @@ async def set_in_use(scene: Scene, character: Character, *, on: bool) -> None:
 
 
 async def own_books(scene: Scene, character: Character) -> list[int]:
-    books = await library.names(scene.db, scene.place.space, "book")
+    """The book that came with its card. Any other of that name is only a namesake."""
+    books = await library.names(scene.db, scene.place.space, "book") if character.card.book else {}
     return [key for key, name in books.items() if name == character.card.name]
 
 

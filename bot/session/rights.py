@@ -88,6 +88,8 @@ def require_beyond_canon(scene: Scene, position: int) -> None:
 async def require_displacing(scene: Scene, after: int, fork_at: Message | None) -> None:
     """Taking the path beyond a position away needs more rights if other people wrote on it."""
     require_beyond_canon(scene, after + 1)
+    if not may(scene, Action.TAKE_BACK_ROLL) and await scene.tree.count("roll", after):
+        raise Refusal(f"Only the host or a moderator can {Action.TAKE_BACK_ROLL.value}, and this would.")
     if may(scene, Action.DISPLACE_OTHERS) or not await scene.tree.others_wrote(after, scene.person.id):
         return
     raise Refusal(

@@ -12,7 +12,7 @@ from bot.formats.imported import Backup
 from bot.transfer.checking import damaged, rows_of
 from bot.transfer.records import IDS, NUMBERED
 from storage.backup import Row, Rows
-from storage.ids import new_id
+from storage.ids import new_id, new_ids
 from storage.records import TURN, Session
 from storage.tree import RUN_SPAN
 
@@ -57,7 +57,7 @@ def _renumber(rows: Rows) -> None:
     for kind in NUMBERED:
         old = sorted(row["id"] for row in rows[kind])
         _require(_distinct(old), f"two {kind} records share an id")
-        fresh[kind] = {key: new for new, key in enumerate(old, new_id(len(old) + 1))}
+        fresh[kind] = dict(zip(old, new_ids(len(old)), strict=True))
     try:
         for kind, columns in IDS.items():
             for row in rows[kind]:

@@ -84,6 +84,13 @@ def upgrade() -> None:
     )
     op.create_index(op.f("ix_library_space_id"), "library", ["space_id"])
     op.create_table(
+        "live_rounds",
+        sa.Column("message_id", sa.BigInteger(), autoincrement=False, nullable=False),
+        sa.Column("number", sa.Integer(), autoincrement=False, nullable=False),
+        sa.Column("uses", sa.JSON(none_as_null=True), nullable=False),
+        sa.PrimaryKeyConstraint("message_id", "number"),
+    )
+    op.create_table(
         "messages",
         sa.Column("id", _Id, autoincrement=False, nullable=False),
         sa.Column("topic_id", _Id, nullable=False),
@@ -204,6 +211,18 @@ def upgrade() -> None:
         sa.PrimaryKeyConstraint("id"),
     )
     op.create_table(
+        "questions",
+        sa.Column("id", _Id, autoincrement=False, nullable=False),
+        sa.Column("message_id", _Id, nullable=False),
+        sa.Column("kind", sa.Text(), nullable=False),
+        sa.Column("text", sa.Text(), nullable=False),
+        sa.Column("deadline", sa.Double(), nullable=False),
+        sa.Column("asker_id", sa.Text(), nullable=False),
+        sa.Column("asker_name", sa.Text(), nullable=False),
+        sa.Column("call", sa.Integer(), nullable=False),
+        sa.PrimaryKeyConstraint("id"),
+    )
+    op.create_table(
         "queued",
         sa.Column("id", _Id, autoincrement=False, nullable=False),
         sa.Column("session_id", _Id, nullable=False),
@@ -214,6 +233,8 @@ def upgrade() -> None:
         sa.Column("post", sa.BigInteger(), nullable=True),
         sa.Column("steers", sa.Boolean(), nullable=False),
         sa.Column("slot_id", _Id, nullable=True),
+        sa.Column("after_id", _Id, nullable=True),
+        sa.Column("quotes", sa.BigInteger(), nullable=True),
         sa.PrimaryKeyConstraint("id"),
     )
     op.create_index(op.f("ix_queued_session_id"), "queued", ["session_id"])
@@ -266,6 +287,9 @@ def upgrade() -> None:
         sa.Column("has_personas", sa.Boolean(), nullable=False),
         sa.Column("note", sa.Text(), nullable=False),
         sa.Column("canon", sa.JSON(none_as_null=True), nullable=True),
+        sa.Column("soul", sa.Text(), nullable=True),
+        sa.Column("queue", sa.Text(), nullable=True),
+        sa.Column("agent", sa.JSON(none_as_null=True), nullable=True),
         sa.PrimaryKeyConstraint("id"),
     )
     op.create_index(op.f("ix_sessions_channel_id"), "sessions", ["channel_id"])

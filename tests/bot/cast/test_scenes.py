@@ -274,3 +274,20 @@ async def test_a_roll_enters_the_story_and_its_roller_cannot_change_it(stage, mo
     assert [call.turns[0][1].startswith("[Dice") and result in call.text for call in model.requests] == [
         True
     ] * 2
+
+
+async def test_a_member_cannot_become_the_host_of_a_channels_secrets(stage):
+    await stage.command("admin", "/mod set control anyone")
+    await stage.command("admin", "/lore secret butler: He did it.")
+
+    assert "secret lore" in (await stage.command("Mira", "/new")).text
+    assert await stage.command("admin", "/new") is None
+
+
+async def test_a_player_cannot_shed_a_roll_by_going_back(stage):
+    await stage.say("Mira", "I leap.")
+    reply = stage.posts[-1]
+    await stage.command("Mira", "/roll d20")
+
+    assert "take back a roll" in (await stage.press("Mira", reply, "🔄")).text
+    assert await stage.press("admin", reply, "🔄") is None
