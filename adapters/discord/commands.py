@@ -11,15 +11,22 @@ from bot.commands.registry import Command
 log = logging.getLogger(__name__)
 
 SLASH, MESSAGE_MENU = 1, 3
-SUB_COMMAND, STRING, ATTACHMENT = 1, 3, 11
+SUB_COMMAND, STRING, INTEGER, USER, CHANNEL, MENTIONABLE, ATTACHMENT = 1, 3, 4, 6, 7, 9, 11
+_TYPES = {
+    "text": STRING,
+    "number": INTEGER,
+    "person": USER,
+    "person_or_role": MENTIONABLE,
+    "channel": CHANNEL,
+}
 _IN_SERVERS_AND_PRIVATE_CHATS = [0, 1]
 
 MENUS = {command.menu: command for command in COMMANDS.values() if command.menu}
 
 
 def definitions() -> list[dict[str, Any]]:
-    # Nothing sets `default_member_permissions`: it would hide `/mod` from an owner who lacks
-    # Manage Server. The core checks the role.
+    # Nothing sets `default_member_permissions`: it would hide `/mod` from an owner or a granted
+    # moderator who lacks Manage Server. The core checks the role.
     slash: dict[str, dict[str, Any]] = {}
     for command in COMMANDS.values():
         top, _, sub = command.name.partition(" ")
@@ -47,7 +54,8 @@ def _entry(kind: int, name: str, description: str, options: list[dict[str, Any]]
 
 def _options(command: Command) -> list[dict[str, Any]]:
     options: list[dict[str, Any]] = [
-        {"type": STRING, "name": option.name, "description": option.help, "autocomplete": option.suggests}
+        {"type": _TYPES[option.kind], "name": option.name, "description": option.help}
+        | ({"autocomplete": option.suggests} if option.kind == "text" else {})
         for option in command.options
     ]
     if command.takes_file:

@@ -115,19 +115,20 @@ class Inbox:
         message, original = copy.message, copy.original
         posted = self._outline(place, message, missed=missed)
         addressed, reply_to, replaces = posted.addressed, None, origin.post if origin else None
-        sender = origin.sender if origin else None
+        name = message.author.display_name
+        author = (
+            Person(mint(origin.sender), name) if origin else Person(f"{place.space}:proxy", name, shared=True)
+        )
         if original:
             addressed |= incoming.glance(original.message, self._own).addressed
-            reply_to, sender = incoming.reply_target(original.message), original.message.author.id
+            reply_to = incoming.reply_target(original.message)
+            author = replace(person_of(original.message.author), name=name)
             replaces = original.stands_for or (original.message.id if original.taken else None)
         if reply_to is None and (reply_to := shown_reply(message)):
             addressed = addressed or await self._hub.has_post(place, reply_to, ours=True)
-        name = message.author.display_name
         return replace(
             posted,
-            author=Person(mint(sender), name)
-            if sender
-            else Person(f"{place.space}:proxy", name, shared=True),
+            author=author,
             addressed=addressed,
             reply_to=reply_to,
             proxied=True,

@@ -12,7 +12,7 @@ from typing import Any
 import discord
 from discord import InteractionType
 
-from adapters.discord import commands, drawing, incoming
+from adapters.discord import commands, drawing, incoming, picking
 from adapters.discord.lanes import NETWORK_FAULTS, Lanes
 from adapters.discord.places import person_of, place_of
 from bot.commands.catalogue import COMMANDS
@@ -26,6 +26,7 @@ _PATIENCE_SECONDS = 1.5
 _MOST_CHOICES, _CHOICE_LENGTH = 25, 100
 _HELD_FORM = "discord-form:"
 _MOST_HELD_FORMS = 50
+_NOT_EVERYONE = Answer("Pick a person, or a role other than @everyone.", refused=True)
 
 
 class Interactions:
@@ -64,11 +65,20 @@ class Interactions:
                 return await self._hub.press(request, data["custom_id"])
             form = self._held_forms.get(data["custom_id"])
             return Answer(form=form) if form else Answer("That editor has expired. Run the command again.")
+        resolved = data.get("resolved", {})
         if data["type"] == commands.MESSAGE_MENU:
-            name = commands.MENUS[data["name"]].name if data["name"] in commands.MENUS else data["name"]
-            return await self._hub.command(replace(request, target=int(data["target_id"])), name)
+            command, request = (
+                commands.MENUS.get(data["name"]),
+                replace(request, target=int(data["target_id"])),
+            )
+            if command and any(option.kind.startswith("person") for option in command.options):
+                writer = await picking.writer(resolved["messages"][data["target_id"]], interaction.guild)
+                request = replace(request, target_author=writer)
+            return await self._hub.command(request, command.name if command else data["name"])
+        if picking.is_everyone(resolved, interaction.guild_id):
+            return _NOT_EVERYONE
         name, values, _ = _slash_command(data)
-        request = replace(request, upload=_upload(data))
+        request = replace(request, upload=_upload(data), target_author=picking.picked(resolved))
         return await self._hub.command(request, name, " ".join(filter(None, values.values())))
 
     async def _suggest(self, interaction: discord.Interaction, request: Request) -> None:
@@ -158,7 +168,9 @@ def _slash_command(data: Any) -> tuple[str, dict[str, str], str | None]:
     # Discord lists options in the order in which the person filled them in.
     values = {option.name: "" for option in COMMANDS[name].options} if name in COMMANDS else {}
     values |= {
-        option["name"]: str(option["value"]) for option in options if option["type"] != commands.ATTACHMENT
+        option["name"]: picking.as_text(option, data.get("resolved", {}))
+        for option in options
+        if option["type"] != commands.ATTACHMENT
     }
     return name, values, next((option["name"] for option in options if option.get("focused")), None)
 

@@ -12,6 +12,7 @@ from adapters.discord.pairing import Note, is_copy
 from adapters.discord.places import NAME, find_place
 from adapters.discord.reactions import Reactions
 from adapters.discord.readback import ReadBack
+from adapters.discord.servers import Servers
 from bot.hub import Hub
 
 
@@ -26,13 +27,16 @@ class Listener:
         self._interactions = Interactions(hub, lanes)
         self._reactions = Reactions(client, hub, lanes, emoji)
         self._read_back = ReadBack(client, lanes, inbox.take_missed)
+        self._servers = Servers(client, hub, lanes)
         lanes.start(self._read_back.run)
 
     def handlers(self) -> dict[str, Callable[..., None]]:
         """By the library's event names. None of them waits, so events are queued in the order they came."""
         return {
-            "connect": self._read_back.connected,
-            "guild_available": self._read_back.server_arrived,
+            "connect": self._on_connect,
+            "guild_join": self._servers.changed,
+            "guild_remove": self._servers.changed,
+            "guild_available": self._on_server,
             "message": self._on_message,
             "raw_message_edit": self._on_edit,
             "raw_message_delete": lambda event: self._on_delete(event, [event.message_id]),
@@ -44,7 +48,17 @@ class Listener:
 
     async def expect_gap(self) -> None:
         """Call before each gateway session that does not resume the last one."""
-        self._read_back.expect(await self._hub.channels(NAME))
+        stored = await self._hub.channels(NAME)
+        self._read_back.expect(stored)
+        self._servers.expect(place for place, _ in stored)
+
+    def _on_connect(self) -> None:
+        self._read_back.connected()
+        self._servers.connected()
+
+    def _on_server(self, guild: discord.Guild) -> None:
+        self._read_back.server_arrived(guild)
+        self._servers.available(guild)
 
     def _queue(self, channel_id: int, job: Job) -> None:
         self._read_back.hurry(channel_id)

@@ -1,9 +1,12 @@
 """Discord's channels and people under the core's ids."""
 
+from contextlib import suppress
+from dataclasses import replace
 from typing import NamedTuple
 
 import discord
 
+from adapters.discord.lanes import NETWORK_FAULTS
 from bot.events import Person, Place
 
 NAME = "discord"
@@ -20,8 +23,12 @@ class Own(NamedTuple):
         return by_webhook or message.author.id == self.user
 
 
-def mint(snowflake: int) -> str:
+def mint(snowflake: int | str) -> str:
     return f"{NAME}:{snowflake}"
+
+
+def mint_role(snowflake: int | str) -> str:
+    return f"{NAME}:role:{snowflake}"
 
 
 def snowflake(minted: str) -> int:
@@ -64,6 +71,32 @@ def own_permissions(channel: discord.abc.GuildChannel | discord.Thread | None) -
     return judged.permissions_for(judged.guild.me)
 
 
+def is_age_restricted(client: discord.Client, place: Place) -> bool:
+    """A thread follows its parent. A private chat, or a channel that is not known, is not."""
+    channel = cached_channel(client, snowflake(place.space), snowflake(place.parent or place.channel))
+    return bool(getattr(channel, "nsfw", False))
+
+
+def is_admin(permissions: discord.Permissions) -> bool:
+    return permissions.manage_guild or permissions.administrator
+
+
 def person_of(user: discord.User | discord.Member, permissions: discord.Permissions | None = None) -> Person:
-    admin = permissions is not None and (permissions.manage_guild or permissions.administrator)
-    return Person(mint(user.id), user.display_name, admin=admin, bot=user.bot)
+    """A post that was read back, like one in a private chat, has a `User`, with no roles."""
+    if not isinstance(user, discord.Member):
+        return Person(mint(user.id), user.display_name, bot=user.bot)
+    return Person(
+        mint(user.id),
+        user.display_name,
+        admin=is_admin(user.guild_permissions if permissions is None else permissions),
+        bot=user.bot,
+        roles=tuple(mint_role(role.id) for role in user.roles if not role.is_default()),
+    )
+
+
+async def find_member(guild: discord.Guild | None, person: Person) -> Person:
+    """With the rights that they have now, or with none if Discord does not say."""
+    if guild is not None:
+        with suppress(discord.HTTPException, discord.RateLimited, *NETWORK_FAULTS):
+            return person_of(await guild.fetch_member(snowflake(person.id)))
+    return replace(person, admin=False, roles=())

@@ -1,12 +1,13 @@
 """Reactions as button presses."""
 
 from collections.abc import Container
+from dataclasses import replace
 from functools import partial
 
 import discord
 
 from adapters.discord.lanes import Lanes
-from adapters.discord.places import cached_channel, find_place, mint, own_permissions, person_of
+from adapters.discord.places import cached_channel, find_member, find_place, mint, own_permissions, person_of
 from bot.events import Person, Request
 from bot.hub import Hub
 
@@ -40,7 +41,10 @@ class Reactions:
         key = event.message_id, event.user_id, emoji
         if event.event_type == "REACTION_REMOVE":
             if standing := self._standing.pop(key, None):
-                await self._hub.react(standing, emoji)
+                person = standing.person
+                if person.admin or person.roles:  # They may have lost those since.
+                    person = await find_member(self._client.get_guild(event.guild_id or 0), person)
+                await self._hub.react(replace(standing, person=person), emoji)
             return
         person = await self._person(event)
         place = await find_place(self._client, event.guild_id, event.channel_id)
@@ -60,7 +64,7 @@ class Reactions:
 
     async def _person(self, event: discord.RawReactionActionEvent) -> Person:
         if event.member:
-            return person_of(event.member, event.member.guild_permissions)
+            return person_of(event.member)
         # In a private chat the event has only the id.
         channel = await self._client.fetch_channel(event.channel_id)
         if isinstance(channel, discord.DMChannel) and channel.recipient:

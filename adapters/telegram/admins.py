@@ -13,6 +13,7 @@ from adapters.telegram.transport import Api
 log = logging.getLogger(__name__)
 
 FRESH_SECONDS = 30.0
+UNTOLD_SECONDS = 2.0  # Telegram tells of a change of admins only if the bot is one.
 RETRY_SECONDS = 5.0
 LOOKUP_SECONDS = 5.0
 REMEMBERED_CHATS = 2048
@@ -31,6 +32,9 @@ class Admins:
     async def bot_may_delete(self, chat: int) -> bool:
         return (await self._of(chat)).get(self._api.id, False)
 
+    def forget(self, chat: int) -> None:
+        self._known.pop(chat, None)
+
     async def _of(self, chat: int) -> dict[int, bool]:
         """Each admin, and whether they may delete messages."""
         if chat > 0:
@@ -48,7 +52,7 @@ class Admins:
             admins, keep = {}, RETRY_SECONDS
         else:
             admins = {each["user"]["id"]: each.get("can_delete_messages", False) for each in found}
-            keep = FRESH_SECONDS
+            keep = FRESH_SECONDS if self._api.id in admins else UNTOLD_SECONDS
         self._known[chat] = (time.monotonic() + keep, admins)
         self._known.move_to_end(chat)
         if len(self._known) > REMEMBERED_CHATS:

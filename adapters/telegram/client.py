@@ -7,6 +7,7 @@ import re
 from telegram import BotCommand
 from telegram.error import InvalidToken, TelegramError
 
+from adapters.telegram import groups
 from adapters.telegram.polling import WRONG_TOKEN, Poller
 from adapters.telegram.routing import Router
 from adapters.telegram.settings import TelegramSettings
@@ -35,6 +36,7 @@ async def serve(settings: TelegramSettings, hub: Hub) -> None:
             router = Router(api, hub, tasks, settings.reactions)
             await hub.attach(router.platform)
             log.info("Connected to Telegram as %s.", api.name)
+            tasks.create_task(groups.check_all(api, hub))
             await Poller(api, tasks, router.plan).run()
     except ExceptionGroup as group:
         # The tasks handle their own faults, so this is the poller's, which callers expect bare.

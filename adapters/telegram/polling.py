@@ -21,8 +21,15 @@ WRONG_TOKEN = (
 )
 OTHER_POLLER = "Another program is using this Telegram token: stop it, or give Forktale a bot of its own."
 
-# Telegram remembers the last list it was given, and its default leaves out reactions.
-UPDATE_KINDS = ["message", "edited_message", "callback_query", "message_reaction"]
+# Telegram remembers the last list it was given, and its default leaves out reactions and members.
+UPDATE_KINDS = [
+    "message",
+    "edited_message",
+    "callback_query",
+    "message_reaction",
+    "chat_member",
+    "my_chat_member",
+]
 BATCH = 100
 POLL_SECONDS = 30
 # Asked again for the same offset any sooner, Telegram hands out only the first update.

@@ -30,6 +30,17 @@ class Reading:
     arguments: str = ""
 
 
+@dataclass(frozen=True, slots=True)
+class Mention:
+    """Someone named among a command's arguments, with the plain text around them."""
+
+    before: str
+    words: str
+    after: str
+    user: User | None
+    """Given only for someone who was picked by name, and not by @username."""
+
+
 def read(message: Message, me: User) -> Reading:
     text, entities = _content(message)
     encoded = text.encode("utf-16-le")
@@ -54,6 +65,20 @@ def read(message: Message, me: User) -> Reading:
         return Reading(whole, bool(mentions))
     arguments = _markdown(text, spans, [(0, command_end)])
     return Reading(whole, bool(mentions), text[1:command_end].lower(), arguments)
+
+
+def first_mention(command: Message) -> Mention | None:
+    text, entities = _content(command)
+    encoded, arguments = text.encode("utf-16-le"), 0
+    for entity in entities:
+        start, end = 2 * entity.offset, 2 * (entity.offset + entity.length)
+        if entity.type == MessageEntity.BOT_COMMAND and start == 0:
+            arguments = end
+        elif entity.type in (MessageEntity.MENTION, MessageEntity.TEXT_MENTION):
+            parts = encoded[arguments:start], encoded[start:end], encoded[end:]
+            before, words, after = (part.decode("utf-16-le", "ignore").strip() for part in parts)
+            return Mention(before, words, after.lstrip(",: "), entity.user)
+    return None
 
 
 def replied_to(message: Message) -> Message | None:

@@ -7,12 +7,21 @@ from dataclasses import replace
 from functools import partial
 from typing import Any
 
-from telegram import CallbackQuery, Chat, Message, MessageReactionUpdated, ReactionTypeEmoji, Update, User
+from telegram import (
+    CallbackQuery,
+    Chat,
+    ChatMemberUpdated,
+    Message,
+    MessageReactionUpdated,
+    ReactionTypeEmoji,
+    Update,
+    User,
+)
 from telegram.constants import CallbackQueryLimit
 from telegram.error import TelegramError
 
 from adapters.telegram import answers, drawing, ids, reading
-from adapters.telegram.admins import Admins
+from adapters.telegram.people import People, is_inside
 from adapters.telegram.pieces import Pieces
 from adapters.telegram.platform import TelegramPlatform
 from adapters.telegram.polling import FIRST_PAUSE, LONGEST_PAUSE, Job
@@ -21,7 +30,7 @@ from adapters.telegram.transport import Api
 from bot.commands.catalogue import GROUPS, find
 from bot.delivery import markup
 from bot.delivery.platform import Answer
-from bot.events import Place, Posted, PostId, Request
+from bot.events import Posted, PostId, Request
 from bot.hub import Hub
 
 log = logging.getLogger(__name__)
@@ -34,7 +43,7 @@ class Router:
         self._api = api
         self._hub = hub
         self._tasks = tasks
-        self._admins = Admins(api)
+        self._people = People(api, hub)
         self._pieces = Pieces()
         reactions = {_bare(emoji): command for emoji, command in reactions.items()}
         self.platform = TelegramPlatform(api, reactions, self._migrated)
@@ -49,6 +58,7 @@ class Router:
         elif update.message:
             self.platform.forums.discard(chat.id)
         receipt = f"{ids.PLATFORM}:{self._api.id}:{update.update_id}"
+        self._people.usernames.note(chat.id, update.effective_sender)
         if message := update.message:
             return self._message(message, receipt, missed)
         if message := update.edited_message:
@@ -59,7 +69,17 @@ class Router:
             return Job((chat.id,), partial(self._press, query, chat.id, receipt))
         if reaction := update.message_reaction:
             return Job((chat.id,), partial(self._react, reaction, receipt))
+        if change := update.chat_member:
+            return Job((chat.id,), partial(self._people.changed, change))
+        # In a private chat it only means that the person has blocked or unblocked the bot.
+        if (change := update.my_chat_member) and chat.type != Chat.PRIVATE:
+            return Job((chat.id,), partial(self._own_status, change))
         return None
+
+    async def _own_status(self, change: ChatMemberUpdated) -> None:
+        self._people.admins.forget(change.chat.id)
+        report = self._hub.joined_space if is_inside(change.new_chat_member) else self._hub.left_space
+        await _persist(partial(report, ids.space_of(change.chat.id)))
 
     def _message(self, message: Message, receipt: str, missed: bool) -> Job | None:
         chat, me = message.chat.id, self._api.bot
@@ -75,7 +95,7 @@ class Router:
         posted = Posted(
             place=place,
             post=message.id,
-            author=ids.person_of(sender),
+            author=ids.person_of(sender, admin=isinstance(sender, Chat) and sender.id == chat),
             text=said.text,
             addressed=place.private or said.mentions_bot or answers_bot,
             uploads=uploads,
@@ -107,7 +127,8 @@ class Router:
     ) -> None:
         text = await self._pieces.finish_command(message, posted, pieces)
         reply = reading.replied_to(message)
-        request = await self._request(posted.place, sender, reply.id if reply else None, receipt)
+        request = await self._people.request(posted.place, sender, receipt)
+        request, text = await self._people.aim(request, message, name, text)
         uploads = posted.uploads or (reading.uploads(reply, self._api) if reply else ())
 
         async def ask(request: Request) -> None:
@@ -128,7 +149,7 @@ class Router:
                     await self._show(request, answer, message.message_id if message else None)
 
         try:
-            await self._until_slow(ask, await self._request(place, query.from_user, None, receipt))
+            await self._until_slow(ask, await self._people.request(place, query.from_user, receipt))
         finally:  # The button spins until it is answered.
             spinning = False
             self._soon("answerCallbackQuery", {"callback_query_id": query.id, **toast})
@@ -157,18 +178,13 @@ class Router:
         emoji = next((each for each in added if each in self.platform.abilities.reactions), None)
         if emoji is None or sender is None:
             return
-        request = await self._request(ids.place_of(chat), sender, change.message_id, receipt)
-        if await self._hub.react(request, emoji) and await self._admins.bot_may_delete(chat):
+        request = await self._people.request(ids.place_of(chat), sender, receipt)
+        request = replace(request, target=change.message_id)
+        if await self._hub.react(request, emoji) and await self._people.admins.bot_may_delete(chat):
             whose = "user_id" if isinstance(sender, User) else "actor_chat_id"
             self._soon(
                 "deleteMessageReaction", {"chat_id": chat, "message_id": change.message_id, whose: sender.id}
             )
-
-    async def _request(
-        self, place: Place, sender: User | Chat, target: PostId | None, receipt: str
-    ) -> Request:
-        admin = await self._admins.include(ids.address_of(place)[0], sender)
-        return Request(place=place, person=ids.person_of(sender, admin), target=target, receipt=receipt)
 
     async def _show(self, request: Request, answer: Answer, quote: PostId | None) -> None:
         if answer.file and request.on_slow_work:

@@ -8,6 +8,7 @@ from prompt_toolkit.document import Document
 from adapters.terminal.lines import QUIT
 from adapters.terminal.transcript import printable
 from bot.commands.catalogue import COMMANDS, find
+from bot.commands.registry import Command
 from bot.events import Request
 from bot.hub import Hub
 
@@ -39,8 +40,22 @@ class CommandCompleter(Completer):
         name_and_space = f"/{command.name} "
         if not command.options or not typed.lower().startswith(name_and_space):
             return
-        # The last option takes the rest of the line, spaces and all.
-        values = typed[len(name_and_space) :].split(" ", len(command.options) - 1)
+        values = _values(command, typed[len(name_and_space) :])
         if command.options[len(values) - 1].suggests:
             for value in await self._hub.suggest(self._request, command.name, values):
                 yield Completion(printable(value), -len(values[-1]))
+
+
+def _values(command: Command, typed: str) -> list[str]:
+    """Up to the option being typed. The last takes the rest of the line, spaces and all."""
+    values = []
+    for option in command.options[:-1]:
+        word, space, rest = typed.partition(" ")
+        if option.kind not in ("text", "number") and ":" not in word:
+            values.append("")  # It takes an id, so it was left out.
+        elif space:
+            values.append(word)
+            typed = rest
+        else:
+            break
+    return [*values, typed]

@@ -42,6 +42,13 @@ class ChatEmulator(Protocol):
         """The config table that points a bot here."""
 
     def person_id(self, person: str) -> str: ...
+    def mention(self, person: str) -> str:
+        """What to put in a command's text to pick or mention them."""
+
+    def set_admin(self, person: str, admin: bool) -> None: ...
+    def set_present(self, channel: str, present: bool) -> None:
+        """Add the bot to the channel's space, or remove it."""
+
     def posts(self, channel: str) -> list[Post]:
         """Those not deleted, oldest first."""
 

@@ -1,5 +1,6 @@
 """Discord on loopback, and what people can do in it. See `chat.ChatEmulator` for the common part."""
 
+import re
 from typing import Self
 
 from aiohttp import web
@@ -48,6 +49,13 @@ class DiscordEmulator(Webhooks):
 
     def person_id(self, person: str) -> str:
         return f"discord:{self.user(person)['id']}"
+
+    def mention(self, person: str) -> str:
+        return f"<@{self.user(person)['id']}>"
+
+    def restrict_age(self, channel: str, restricted: bool = True) -> None:
+        self.channel(channel).nsfw = restricted
+        self.gateway.emit("CHANNEL_UPDATE", self.describe(self.channel(channel)))
 
     async def say(
         self,
@@ -130,13 +138,15 @@ class DiscordEmulator(Webhooks):
                 attachment, (slot,) = self.attach(*file), (o for o in offered if o["type"] == 11)
                 given.append({"type": 11, "name": slot["name"], "value": attachment["id"]})
                 data["resolved"] = {"attachments": {attachment["id"]: attachment}}
-            offered = [option for option in offered if option["type"] == 3]
-            values = text.split(maxsplit=len(offered) - 1)
-            if values and not offered:
-                raise ValueError(f"/{name} takes no text")
-            given += [
-                {"type": 3, "name": o["name"], "value": v} for o, v in zip(offered, values, strict=False)
-            ]
+            picker = next((at for at, option in enumerate(offered) if option["type"] in (6, 9)), None)
+            if picker is not None and (tag := re.search(r"<@(&?)(\d+)>", text)):
+                given += _typed(offered[:picker], text[: tag.start()])
+                # Discord lists options as they were filled in, which need not be their order.
+                given += _typed(offered[picker:], text[tag.end() :])
+                given.append({key: offered[picker][key] for key in ("type", "name")} | {"value": tag[2]})
+                data["resolved"] = self._resolved(tag[2], is_role=bool(tag[1]))
+            else:
+                given += _typed(offered, text)
             return await self.interact(COMMAND, self.channel(channel), person, data)
         data = self._registered(COMMANDS[name].menu or f"a menu for /{name}", 3)
         data = {key: data[key] for key in ("id", "name", "type")} | {"target_id": str(target.id)}
@@ -147,7 +157,8 @@ class DiscordEmulator(Webhooks):
     async def suggestions(self, channel: str, person: str, name: str, *typed: str) -> list[str]:
         """What autocomplete offers while the last of `typed` is being typed."""
         data, given, offered = self._slash(name)
-        given += [{"type": 3, "name": o["name"], "value": v} for o, v in zip(offered, typed, strict=False)]
+        filled = zip(offered, typed, strict=False)
+        given += [{"type": 3, "name": o["name"], "value": v} for o, v in filled if o["type"] == 3]
         if not offered[len(typed) - 1].get("autocomplete"):
             raise ValueError(f"that option of /{name} has no autocomplete")
         given[-1]["focused"] = True
@@ -171,6 +182,12 @@ class DiscordEmulator(Webhooks):
         data = {"custom_id": opened.data["custom_id"], "components": [label]}
         return await self.interact(SUBMIT, opened.channel, person, data, opened.pressed)
 
+    def _resolved(self, key: str, *, is_role: bool) -> dict:
+        if is_role:
+            return {"roles": {key: self.role(key)}}
+        member = self.member(self.name_of(key)) | {"permissions": str(self.permissions(self.name_of(key)))}
+        return {"users": {key: member.pop("user")}, "members": {key: member}}
+
     def _registered(self, name: str, kind: int) -> dict:
         for command in self.commands:
             if (command["name"], command["type"]) == (name, kind):
@@ -186,3 +203,12 @@ class DiscordEmulator(Webhooks):
             command = {option["name"]: option for option in command["options"]}[sub]
             data["options"] = [{"type": 1, "name": sub, "options": given}]
         return data, given, command.get("options", [])
+
+
+def _typed(offered: list[dict], text: str) -> list[dict]:
+    """A word for each text option, and the rest for the last."""
+    offered = [option for option in offered if option["type"] == 3]
+    values = text.split(maxsplit=len(offered) - 1)
+    if values and not offered:
+        raise ValueError(f"there is no option for {text!r}")
+    return [{"type": 3, "name": o["name"], "value": v} for o, v in zip(offered, values, strict=False)]

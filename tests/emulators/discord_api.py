@@ -61,6 +61,7 @@ class Api(World):
             "GET /oauth2/applications/@me": lambda _: self.describe_application(),
             "GET /applications/{application}/commands": lambda _: self.commands,
             "PUT /applications/{application}/commands": self._set_commands,
+            "GET /guilds/{guild}/members/{user}": lambda call: self.member(self.name_of(call.path["user"])),
             "GET /channels/{channel}": lambda call: self.describe(self._channel_of(call)),
             "PATCH /channels/{channel}": self._change_thread,
             "POST /channels/{channel}/threads": self._create_thread,

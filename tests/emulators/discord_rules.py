@@ -95,6 +95,11 @@ def check_commands(commands: list[dict]) -> None:
     require(all(1 <= len(menu["name"]) <= 32 and not menu.get("description") for menu in menus), "menu")
     require(len({menu["name"] for menu in menus}) == len(menus), "a menu name is repeated")
     _check_siblings(slash)
+    require(all(_size(command) <= 8000 for command in slash), "a command is over 8000 characters")
+
+
+def _size(entry: dict) -> int:
+    return len(entry["name"]) + len(entry["description"]) + sum(map(_size, entry.get("options", [])))
 
 
 def _check_siblings(siblings: list[dict]) -> None:
@@ -102,6 +107,7 @@ def _check_siblings(siblings: list[dict]) -> None:
     for each in siblings:
         require(_COMMAND_NAME.fullmatch(each["name"]), f"name {each['name']!r}")
         require(1 <= len(each["description"]) <= 100, f"description of {each['name']}")
+        require(each["type"] in (3, 4, 10) or "autocomplete" not in each, "autocomplete on a picker")
         options = each.get("options", [])
         require(len(options) <= 25, "more than 25 options")
         require(len({option["type"] == 1 for option in options}) < 2, "sub-commands mixed with options")

@@ -12,6 +12,7 @@ from tests.emulators.discord_gateway import Gateway
 TOKEN = "MTIzNDU2Nzg5.emulated.s3cr3t-of-the-discord-bot"
 BOT_NAME = "Forktale"
 BOT, GUILD, BOT_ROLE, ADMIN_ROLE, OWNER = (str(700_000_000_000_000_000 + n) for n in range(1, 6))
+HELPER_ROLE = "700000000000000006"
 TEXT, PRIVATE, THREAD, FORUM = 0, 1, 11, 15
 _BASICS = rules.VIEW_CHANNEL | rules.SEND_MESSAGES | rules.READ_HISTORY | rules.SEND_IN_THREADS
 _BOT_EXTRAS = rules.MANAGE_MESSAGES | rules.CREATE_THREADS | rules.MANAGE_WEBHOOKS
@@ -29,6 +30,7 @@ class Channel:
     parent: "Channel | None" = None
     archived: bool = False
     locked: bool = False
+    nsfw: bool = False
     denied: int = 0  # Permissions that the bot lacks here.
     posts: list[Post] = field(default_factory=list)
 
@@ -48,6 +50,8 @@ class World:
         self.commands: list[dict] = []
         self.channels: dict[str, Channel] = {}
         self.nicknames: dict[str, str] = {}
+        self.roles: dict[str, set[str]] = {BOT_NAME: {BOT_ROLE}, "admin": {ADMIN_ROLE}}
+        self.servers = [GUILD]  # Those that the bot is in. Any other is always unavailable.
         self.files: dict[str, bytes] = {}
         self.reactions: set[tuple[int, str, str]] = set()  # Post, emoji, user id.
         self._users = {BOT_NAME: BOT}
@@ -82,12 +86,26 @@ class World:
         return user | ({"bot": True} if name == BOT_NAME else {})
 
     def member(self, name: str) -> dict:
-        roles = {BOT_NAME: [BOT_ROLE], "admin": [ADMIN_ROLE]}.get(name, [])
+        roles = sorted(self.roles.get(name, ()))
         member = {"user": self.user(name), "nick": self.nicknames.get(name), "roles": roles, "flags": 0}
         return member | {"joined_at": "2025-05-05T00:00:00+00:00", "deaf": False, "mute": False}
 
     def permissions(self, name: str) -> int:
-        return _BASICS | (rules.MANAGE_SERVER if name == "admin" else 0)
+        return _BASICS | (rules.MANAGE_SERVER if ADMIN_ROLE in self.roles.get(name, ()) else 0)
+
+    def name_of(self, user_id: str) -> str:
+        return next(name for name, key in self._users.items() if key == user_id)
+
+    def set_admin(self, person: str, admin: bool) -> None:
+        held = self.roles.setdefault(person, set())
+        (held.add if admin else held.discard)(ADMIN_ROLE)
+
+    def set_present(self, channel: str, present: bool) -> None:
+        self.servers = [each for each in self.servers if each != GUILD] + [GUILD] * present
+        if present:
+            self.gateway.emit("GUILD_CREATE", {k: v for k, v in self._guild().items() if k != "unavailable"})
+        else:
+            self.gateway.emit("GUILD_DELETE", {"id": GUILD})
 
     def describe(self, channel: Channel) -> dict:
         last = next((str(post.id) for post in reversed(channel.posts) if not post.only_for), None)
@@ -97,7 +115,7 @@ class World:
         data |= {"guild_id": GUILD, "name": channel.name}
         if channel.parent is None:
             overwrite = {"id": BOT, "type": 1, "allow": "0", "deny": str(channel.denied)}
-            return data | {"position": 0, "permission_overwrites": [overwrite]}
+            return data | {"position": 0, "nsfw": channel.nsfw, "permission_overwrites": [overwrite]}
         state = {"archived": channel.archived, "locked": channel.locked, "auto_archive_duration": 1440}
         return data | {
             "parent_id": channel.parent.id,
@@ -176,13 +194,19 @@ class World:
     def _greet(self, session: str) -> None:
         ready = {"v": 10, "user": self.user(BOT_NAME), "application": {"id": BOT, "flags": 0}}
         ready |= {"session_id": session, "resume_gateway_url": self.gateway_url}
-        self.gateway.emit("READY", ready | {"guilds": [{"id": GUILD, "unavailable": True}]})
-        self.gateway.emit("GUILD_CREATE", self._guild())
+        self.gateway.emit(
+            "READY", ready | {"guilds": [{"id": each, "unavailable": True} for each in self.servers]}
+        )
+        if GUILD in self.servers:
+            self.gateway.emit("GUILD_CREATE", self._guild())
         self.connected = bool(self.commands)
 
     @property
     def gateway_url(self) -> str:
         return f"ws{self.url.removeprefix('http')}/gateway"
+
+    def role(self, role_id: str) -> dict:
+        return next(role for role in self._guild()["roles"] if role["id"] == role_id)
 
     def _guild(self) -> dict:
         channels = self.channels.values()
@@ -197,6 +221,7 @@ class World:
             "roles": [
                 {"id": GUILD, "name": "@everyone", "permissions": str(_BASICS)},
                 {"id": ADMIN_ROLE, "name": "Wardens", "permissions": str(rules.MANAGE_SERVER)},
+                {"id": HELPER_ROLE, "name": "Helpers", "permissions": "0"},
                 {"id": BOT_ROLE, "name": BOT_NAME, "permissions": str(_BOT_EXTRAS), "tags": {"bot_id": BOT}},
             ],
         }

@@ -25,6 +25,28 @@ class TelegramEmulator(BotApi):
     def person_id(self, person: str) -> str:
         return f"telegram:{self._user(person)['id']}"
 
+    def mention(self, person: str) -> str:
+        return f"@{self._user(person)['username']}"
+
+    def set_admin(self, person: str, admin: bool) -> None:
+        """In every group. Only a bot that is an admin is told."""
+        (self.admins.add if admin else self.admins.discard)(person)
+        old, new = (self._member(self._user(person), each) for each in (not admin, admin))
+        for chat in self._chats.values():
+            if chat.raw["type"] != "private" and self.bot_is_admin:
+                self._change_member("chat_member", chat, old, new)
+
+    def set_present(self, channel: str, present: bool) -> None:
+        """In a private chat, the person unblocks or blocks the bot."""
+        chat = self._open(channel)
+        chat.has_bot = present
+        states = [self._member(BOT, False), {"status": "kicked", "user": BOT, "until_date": 0}]
+        self._change_member("my_chat_member", chat, states[present], states[not present])
+
+    def _change_member(self, kind: str, chat: Chat, old: dict, new: dict) -> None:
+        change = {"chat": chat.raw, "from": self._user("admin"), "date": int(time.time())}
+        self.updates.push(kind, change | {"old_chat_member": old, "new_chat_member": new})
+
     def posts(self, channel: str) -> list[Post]:
         return [post for post in self._history[channel] if not post.deleted]
 
@@ -167,6 +189,9 @@ class TelegramEmulator(BotApi):
             "too long for one post: use paste()"
         )
         given = [rules.entity(kind, text, text.index(w), text.index(w) + len(w)) for kind, w in styles]
+        for mark in given:
+            if mark["type"] == "text_mention":
+                mark["user"] = self._user(rules.covered(text, mark))
         keys = ("caption", "caption_entities") if attached else ("text", "entities")
         content = dict(zip(keys, (text, rules.with_detected(text, given)), strict=True))
         post.raw = {key: value for key, value in (post.raw | content).items() if value}

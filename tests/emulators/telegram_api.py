@@ -32,6 +32,7 @@ class Chat:
     messages: dict[int, Post] = field(default_factory=dict)
     ids: Iterator[int] = field(default_factory=lambda: itertools.count(1))
     moved_to: int | None = None
+    has_bot: bool = True
 
 
 class BotApi:
@@ -56,6 +57,8 @@ class BotApi:
         self.unanswered: dict[str, str] = {}  # Presses that still spin, and who made them.
         self.privacy_mode = False  # Reported by getMe; a bot that is an admin gets every post anyway.
         self.bot_is_admin = True
+        self.admins = {"admin"}
+        self.usernames: dict[str, str] = {}  # By person, where it is not their name and "_tg".
         self.fail_entities_once = False
         self.outages: dict[str, int] = {}  # Method, or "download" -> how many calls get a proxy's 502.
         self.gates: dict[str, asyncio.Event] = {}  # Method, or "download" -> what its calls wait for.
@@ -125,6 +128,8 @@ class BotApi:
     def _chat(self, call: dict) -> Chat:
         require(call.get("chat_id") in self._chats, "chat not found")
         chat = self._chats[call["chat_id"]]
+        if not chat.has_bot:
+            raise ApiError(403, "Forbidden: bot was kicked from the supergroup chat")
         if chat.moved_to:
             text = "Bad Request: group chat was upgraded to a supergroup chat"
             raise ApiError(400, text, migrate_to_chat_id=chat.moved_to)
@@ -142,7 +147,14 @@ class BotApi:
 
     def _user(self, name: str) -> dict:
         fresh = {"id": 5001 + len(self._users), "is_bot": False}
-        return self._users.setdefault(name.casefold(), fresh) | {"first_name": name}
+        username = self.usernames.get(name.casefold(), f"{name.casefold()}_tg")
+        return self._users.setdefault(name.casefold(), fresh) | {"first_name": name, "username": username}
+
+    def _member(self, user: dict, admin: bool) -> dict:
+        if not admin:
+            return {"status": "member", "user": user}
+        member = {"status": "administrator", "user": user, "is_anonymous": False, "can_be_edited": False}
+        return member | {f"can_{right}": True for right in ADMIN_RIGHTS}
 
     def _new_message(
         self, channel: str, sender: dict, reply_to: Post | None = None, **fields: object
@@ -265,10 +277,17 @@ class BotApi:
 
     async def _api_getchatadministrators(self, call: dict) -> list[dict]:
         require(self._chat(call).raw["type"] != "private", "there are no administrators in the private chat")
-        owner = {"status": "creator", "user": self._user("admin"), "is_anonymous": False}
-        us = {"status": "administrator", "user": BOT, "is_anonymous": False, "can_be_edited": False}
+        return [
+            self._member(each, True) for each in [*map(self._user, self.admins), *[BOT] * self.bot_is_admin]
+        ]
+
+    async def _api_getchatmember(self, call: dict) -> dict:
+        self._chat(call)
+        name = next((name for name, user in self._users.items() if user["id"] == call["user_id"]), None)
         return (
-            [owner, us | {f"can_{right}": True for right in ADMIN_RIGHTS}] if self.bot_is_admin else [owner]
+            self._member(self._user(name), name in self.admins)
+            if name
+            else self._member(BOT, self.bot_is_admin)
         )
 
     async def _api_createforumtopic(self, call: dict) -> dict:

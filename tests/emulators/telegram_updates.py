@@ -27,7 +27,7 @@ class UpdateQueue:
         self._poll: asyncio.Future[bool] | None = None
 
     def push(self, kind: str, payload: dict) -> None:
-        if kind in (self._allowed or ("message", "edited_message", "callback_query")):
+        if kind in (self._allowed or ("message", "edited_message", "callback_query", "my_chat_member")):
             self.waiting.append({"update_id": self._next_id, kind: copy.deepcopy(payload)})
             self._next_id += 1
             self._wake(ousted=False)
