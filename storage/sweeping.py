@@ -1,9 +1,24 @@
 """Erase what has been deleted for long enough, and what nothing refers to any more."""
 
+import time
+
 from sqlalchemy import bindparam, select
 
 from storage.database import FILES, Db
-from storage.schema import audit, files, messages, passages, queued, receipts, revisions, runs, summaries
+from storage.schema import (
+    audit,
+    files,
+    messages,
+    passages,
+    queued,
+    receipts,
+    revisions,
+    runs,
+    standings,
+    summaries,
+)
+
+_AUDIT_SECONDS = 90 * 86_400
 
 
 async def sweep(db: Db, before: float) -> None:
@@ -21,14 +36,13 @@ async def sweep(db: Db, before: float) -> None:
     for table in (revisions, passages):
         db.write(table.delete().where(table.c.message_id.in_(select(messages.c.id).where(expired))))
     db.write(
-        audit.update().where(audit.c.message_id.in_(select(messages.c.id).where(expired))).values(before="")
-    )
-    db.write(
         messages.update()
         .where(expired)
         .values(text="", reasoning="", attachments=None, tool_rounds=None, tokens=0)
     )
     db.write(receipts.delete().where(receipts.c.created_at < before))
+    db.write(audit.delete().where(audit.c.id < int((time.time() - _AUDIT_SECONDS) * 1e9)))
+    db.write(standings.delete().where(standings.c.until < time.time()))
 
     await db.commit()
 
