@@ -85,7 +85,8 @@ async def confirm_cache_loss(scene: Scene, call: Call, what: str, target: int = 
         return None
     window = await read_window(scene)
     settled = sum(window.cost(message) for message in window.messages if message.status != "streaming")
-    if not window.summary and settled < _WORTH_ASKING_TOKENS:
+    used_tools = any(message.tool_rounds for message in window.messages)
+    if not (window.summary or used_tools) and settled < _WORTH_ASKING_TOKENS:
         return None
     if await spaces.prefers(scene.db, scene.person.id, preference):
         return None

@@ -10,7 +10,7 @@ from bot.events import Upload
 from bot.formats.importing import read_import
 from bot.formats.limits import MAX_FILE_BYTES, MB, UnreadableError
 from bot.session import rights
-from bot.session.rules import Action
+from bot.session.rules import Action, Mode
 from bot.session.scene import Scene
 from bot.transfer import exporting, importing
 from bot.transfer.exporting import Format, Style
@@ -18,6 +18,7 @@ from bot.transfer.exporting import Format, Style
 family = Family("Files")
 
 _DOWNLOAD_SECONDS = 120
+_NO_WORKSPACE = "It holds no files that I wrote; /files gives those."
 _SPELLINGS = {"markdown": Format.MD, "word": Format.DOCX}
 
 
@@ -62,7 +63,11 @@ async def export(scene: Scene, call: Call) -> Later:
             )
         what = order.style or ("backup" if order.format is Format.BACKUP else "SillyTavern chat")
         title = escape(scene.session.title) or "Untitled"
-        return Answer(f"The {what} of **{title}**. {order.left_out}".strip(), file=file)
+        left_out = [
+            order.left_out,
+            _NO_WORKSPACE * (order.format is Format.BACKUP and scene.mode is Mode.WORK),
+        ]
+        return Answer(" ".join([f"The {what} of **{title}**.", *filter(None, left_out)]), file=file)
 
     return Later(work)
 

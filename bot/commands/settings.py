@@ -40,7 +40,7 @@ async def _values(scene: Scene, typed: Sequence[str]) -> Sequence[str]:
 async def mod_set(scene: Scene, call: Call) -> Answer | None:
     name, typed, scope = _read_setting(call.text)
     value = None if typed.lower() == _RESET else policy.setting_value(name, typed, scene.core.backends)
-    if name == "rules":
+    if name in ("rules", "soul"):
         scope = "space"
     if (name, value, scope) == ("rating", "mature", "channel") and not scene.is_age_restricted:
         raise Refusal("The mature rating is only for channels that the platform marks as age-restricted.")
@@ -95,7 +95,7 @@ def _line(scene: Scene, space: policy.Space, name: str) -> str:
     value = scene.core.backend(scene.place, resolved).name if name == "model" else getattr(resolved, name)
     text = f"{value:g}" if isinstance(value, float) else str(value)
     text = text.lower() if isinstance(value, bool) else text
-    if name == "system" and text and not (resolved.system_visible or scene.is_discreet):
+    if name in ("system", "soul") and text and not (resolved.system_visible or scene.is_discreet):
         text = "(hidden)"
     source = space.overrides(scene.place).get(name, ("", "the config"))[1]
     shown = " ".join(text.split())
