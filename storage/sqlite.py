@@ -2,6 +2,7 @@
 
 import asyncio
 import logging
+import math
 import sqlite3
 import time
 from collections.abc import AsyncIterator, Iterator, Sequence
@@ -31,6 +32,7 @@ class Sqlite:
         event.listen(self._engine.sync_engine, "connect", _configure)
         self._reading = asyncio.Lock()
         self._held = AsyncExitStack()
+        self._rewriting, self._rewritten_at, self._rest_until = asyncio.Lock(), -math.inf, 0.0
 
     async def open(self, *, serving: bool) -> None:
         with self._explained():
@@ -90,6 +92,7 @@ class Sqlite:
             yield connection
 
     async def empty_log(self, patience: float) -> bool:
+        await self._rewrite()
         deadline = time.monotonic() + patience
         while True:
             async with self._engine.connect() as connection:
@@ -101,6 +104,19 @@ class Sqlite:
             if time.monotonic() > deadline:
                 return False
             await asyncio.sleep(0.1)
+
+    async def _rewrite(self) -> None:
+        """Even `secure_delete` leaves copies of rows in the unused middle of pages that it has rearranged."""
+        asked = time.monotonic()
+        async with self._rewriting:
+            if self._rewritten_at > asked:
+                return
+            await asyncio.sleep(self._rest_until - time.monotonic())
+            async with self._writer.turn:
+                began = time.monotonic()
+                await whole(self._writer.connection.exec_driver_sql("VACUUM"))
+            # Writers wait for this, so however often it is asked for, it gets a tenth of the time.
+            self._rewritten_at, self._rest_until = began, began + 10 * (time.monotonic() - began)
 
     async def _truncate_log(self) -> bool:
         run = self._writer.connection.exec_driver_sql

@@ -1,6 +1,7 @@
 import asyncio
 import json
 import logging
+import random
 import subprocess
 import sys
 from datetime import UTC, datetime
@@ -241,3 +242,22 @@ def test_times_are_read_as_people_type_them(typed, expected):
 def test_an_unclear_time_is_refused(typed):
     with pytest.raises(Refusal):
         time_range(typed, datetime(2026, 5, 10, 12, tzinfo=UTC))
+
+
+async def test_no_copy_stays_where_sqlite_once_moved_a_row(play, tmp_path):
+    """Rows that grow push their neighbours to other pages, and `secure_delete` misses what those leave."""
+    chance = random.Random(0)
+    play.sql.executescript("PRAGMA secure_delete = ON; BEGIN")
+    for key in range(0, 4000, 2):
+        text = MARKER * (key % 6 == 0) + "x" * chance.randint(20, 400)
+        play.sql.executemany("INSERT INTO revisions VALUES (?, 0, '', ?)", [(key, text), (key + 1, "")])
+        for size in (1, 2, 3):
+            grown = "y" * size * chance.randint(50, 400), key + 1 - 2 * chance.randint(0, 2)
+            play.sql.execute("UPDATE revisions SET text = ? WHERE id = ?", grown)
+    play.sql.execute("UPDATE revisions SET text = '' WHERE id % 6 = 0")
+    play.sql.execute("COMMIT")
+    play.sql.execute("PRAGMA wal_checkpoint(TRUNCATE)").fetchall()
+    assert on_disk(tmp_path)
+
+    await forget(play)
+    assert on_disk(tmp_path) == 0

@@ -38,6 +38,7 @@ async def test_a_space_goes_some_days_after_the_bot_is_removed_unless_it_returns
     await wait(6)
     assert MARKER in play.story()
 
+    await play.hub.left_space(play.place.space)
     await wait(2)
     assert on_disk(tmp_path) == 0
     assert holding(play, play.place.space) <= {("spending", "account")}
