@@ -69,9 +69,8 @@ async def main():
             story = await long_story(api, messages=MESSAGES, every=EVERY)
             await story.chat("On we go.")  # As in use, the earlier story is now behind a summary.
             await api.hub.idle((await api.hub.atlas.as_operator(int(story.session))).place)
-            print(
-                f"{(await story.get('/info'))['message_count']:,} messages, {MESSAGES // EVERY + 1:,} branches"
-            )
+            count = (await story.get("/info"))["message_count"]
+            print(f"{count:,} messages on the path, and {MESSAGES // EVERY + 1:,} other takes")
             await time_requests(story)
             async with chromium() as browser:
                 await time_page(browser, (await story.command("/web"))["text"].split()[0])

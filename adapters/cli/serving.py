@@ -4,6 +4,7 @@ import asyncio
 import contextlib
 from collections.abc import AsyncIterator, Callable, Coroutine, Sequence
 from functools import partial
+from pathlib import Path
 from typing import Any, TypeAlias
 
 from adapters.cli.config import Config
@@ -35,7 +36,8 @@ def platforms(config: Config) -> list[Adapter]:
 async def _web(settings: WebSettings, database_url: str, hub: Hub) -> None:
     from adapters.web import server
 
-    await server.serve(settings, sqlite_path(database_url).with_name("web-token"), hub)
+    database = sqlite_path(database_url)
+    await server.serve(settings, (database.parent if database else Path("data")) / "web-token", hub)
 
 
 def terminal() -> list[Adapter]:

@@ -17,6 +17,7 @@ from bot.delivery.platform import Answer
 from bot.errors import Refusal
 from bot.transfer.exporting import Format, Style
 
+_STREAMS_A_LINK = 8
 _REFUSALS = {
     400: "The body could not be read",
     401: "No token, a wrong one or an expired link",
@@ -129,6 +130,8 @@ async def follow(
     styled: bool = False,
 ) -> Response:
     """Follow every reply, with `changed` and `notice` events too. An EventSource passes `?token=`."""
+    if key.visit and key.streams >= _STREAMS_A_LINK:
+        raise Refusal(f"This link is open in {_STREAMS_A_LINK} places already. Close one of them.")
     return Stream(await atlas.follow(visit, last_event_id, styled=styled), key, request.app.state.closing)
 
 

@@ -65,7 +65,9 @@ async def _malformed(_: Request, invalid: RequestValidationError) -> Response:
     """One sentence, and never the input again, which may be megabytes."""
     error = invalid.errors()[0]
     name = next((part for part in reversed(error["loc"]) if isinstance(part, str)), "request")
-    status = 413 if error["type"] == "string_too_long" else 422
+    if name == "body":
+        return _json(422, detail="The body must be a JSON object, sent with Content-Type: application/json.")
+    status = 413 if error["type"] == "string_too_long" and name == "message" else 422
     return _json(
         status, detail=storable(f"The {name} is wrong: {error['msg'][0].lower()}{error['msg'][1:]}.")
     )

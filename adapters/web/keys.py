@@ -22,6 +22,7 @@ class Key:
     visit: Visit | None = None
     """None for the operator, who reaches every session."""
     until: float = math.inf
+    streams: int = 0
 
     @property
     def expired(self) -> bool:
@@ -48,6 +49,11 @@ class Keys:
         self._keys[_digest(secret)] = Key(visit, time.monotonic() + self._link_seconds)
         return secret
 
+    def withdraw(self, space: str, person: str) -> None:
+        for key in self._keys.values():
+            if key.visit and (key.visit.place.space, key.visit.person.id) == (space, person):
+                key.until = 0
+
 
 def _digest(secret: str) -> bytes:
     """Looked up by digest, so that the time a look-up takes says nothing of the secret."""
@@ -58,6 +64,7 @@ def token_kept_in(file: Path) -> str:
     """Made on first use. The log names only the file, which only this user can read."""
     try:
         if not file.exists():
+            file.parent.mkdir(mode=0o700, exist_ok=True)
             file.touch(mode=0o600, exist_ok=False)
             file.write_text(f"{secrets.token_urlsafe(32)}\n")
         token = file.read_text(errors="replace").strip()

@@ -5,7 +5,7 @@ import time
 
 from bot.atlas.acting import new_place
 from bot.atlas.visits import PLATFORM
-from bot.delivery.platform import Abilities, Pace, View
+from bot.delivery.platform import Abilities, File, Pace, View
 from bot.events import Opening, Place, PostId
 
 _NO_PREVIEWS = 3600
@@ -33,6 +33,10 @@ class Web:
         # From the clock, because ids must go on rising after a restart.
         self._last_post = max(self._last_post + 1, time.time_ns() // 1000)
         return self._last_post
+
+    async def post_file(self, place: Place, file: File) -> PostId:
+        """It stays in the workspace, where /files fetches it."""
+        return await self.post(place, View("", file.name), "")
 
     async def revise(self, place: Place, post: PostId, view: View) -> None:
         pass

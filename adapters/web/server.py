@@ -41,7 +41,9 @@ async def serve(settings: WebSettings, token_file: Path, hub: Hub) -> None:
         local = f"http://{f'[{host}]' if ':' in host else host}:{listener.getsockname()[1]}"
         await hub.attach(Web())
         # After the #, because a browser sends that part to no server, log or other site.
-        hub.atlas.open(lambda visit: f"{settings.public_url or local}/#key={keys.issue(visit)}")
+        hub.atlas.open(
+            lambda visit: f"{settings.public_url or local}/#key={keys.issue(visit)}", keys.withdraw
+        )
         config = uvicorn.Config(
             app.build(hub.atlas, keys, settings.public_url, closing),
             log_config=None,

@@ -23,7 +23,7 @@ class Stream(EventSourceResponse):
     """Ends when the reader goes, the key expires or `closing` is set."""
 
     def __init__(self, news: AsyncGenerator[News | None], key: Key, closing: asyncio.Event) -> None:
-        self._frames, self._closing = _frames(news, key), closing
+        self._frames, self._key, self._closing = _frames(news, key), key, closing
         # The header keeps nginx from holding events back.
         super().__init__(self._frames, headers={"X-Accel-Buffering": "no"})
 
@@ -31,9 +31,11 @@ class Stream(EventSourceResponse):
         # Plain tasks, not Starlette's cancel scope, which would also cancel the core's tidying up.
         work = [self.stream_response(send), self.listen_for_disconnect(receive), self._closing.wait()]
         streaming, *_ = tasks = [asyncio.create_task(each) for each in work]
+        self._key.streams += 1
         try:
             await asyncio.wait(tasks, return_when=asyncio.FIRST_COMPLETED)
         finally:
+            self._key.streams -= 1
             for task in tasks:
                 task.cancel()
             await asyncio.wait(tasks)

@@ -4,7 +4,7 @@ import sys
 from dataclasses import replace
 from typing import Final
 
-from bot.atlas.visits import OPERATOR, PLATFORM, Forbidden, Unsuitable, Visit, looking, why_read_only
+from bot.atlas.visits import OPERATOR, PLATFORM, Forbidden, Unsuitable, Visit, looking, require_writable
 from bot.commands import catalogue, dispatch
 from bot.commands.buttons import Press
 from bot.commands.registry import Call, Command, Later
@@ -51,17 +51,20 @@ async def create(core: Core, title: str, mode: str | None, model: str | None) ->
         return scene.session.id
 
 
-def adapt(scene: Scene) -> None:
+def adapt(scene: Scene, visit: Visit) -> None:
     """For this action, the asker has what the page offers, whatever the channel's platform does."""
+    require_writable(scene.core, visit)  # Again, since another action may have come in between.
     scene.asked_privately = True
     scene.abilities = replace(
         scene.abilities, keeps_drafts=True, form_length=sys.maxsize, file_bytes=sys.maxsize
     )
 
 
-def require_postable(visit: Visit, text: str) -> None:
+async def require_admitted(core: Core, visit: Visit, text: str) -> None:
     if visit.place.platform != PLATFORM and len(text) > _LONGEST_FOR_A_CHAT_APP:
         raise Unsuitable(f"From here, this channel takes at most {_LONGEST_FOR_A_CHAT_APP:,} characters.")
+    async with looking(core, visit):
+        require_writable(core, visit)
 
 
 async def command(core: Core, visit: Visit, line: str, message_id: int) -> Answer | None:
@@ -92,15 +95,10 @@ async def _run(
 ) -> Answer | None:
     if not reaches(visit, command):
         raise Forbidden(f"A link is for one story, so give /{command.name} in the chat.")
-    require_postable(visit, text)
-    async with looking(core, visit):
-        if reason := why_read_only(core, visit):
-            raise Refusal(reason)
+    await require_admitted(core, visit, text)
 
     async def run(scene: Scene, call: Call) -> Answer | Later | None:
-        if reason := why_read_only(core, visit):  # Another action may have come in between.
-            raise Refusal(reason)
-        adapt(scene)
+        adapt(scene, visit)
         return await command.run(scene, call)
 
     request, wrapped = (

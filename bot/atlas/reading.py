@@ -29,9 +29,11 @@ class Atlas:
     def __init__(self, core: Core) -> None:
         self._core = core
         self.sender = Sender(core)
+        self.withdraw_links: Callable[[str, str], None] = lambda space, person: None
 
-    def open(self, link_for: Callable[[Visit], str]) -> None:
-        """Call when the page is served. `link_for` makes the address that /web gives."""
+    def open(self, link_for: Callable[[Visit], str], withdraw: Callable[[str, str], None]) -> None:
+        """Call when the page is served, with how to make a link and how to end a person's in a space."""
+        self.withdraw_links = withdraw
         self._core.owners.add(PLATFORM, OPERATOR)
         self._core.web_link = lambda place, person, key: link_for(Visit(key, place, person, by_link=True))
 

@@ -9,7 +9,7 @@ from weakref import WeakValueDictionary
 from bot.atlas import acting
 from bot.atlas.following import Follower
 from bot.atlas.sights import News
-from bot.atlas.visits import Forbidden, Unsuitable, Visit, looking, why_read_only
+from bot.atlas.visits import Forbidden, Unsuitable, Visit
 from bot.errors import Refusal
 from bot.events import UNPOSTED, Posted
 from bot.session import intake
@@ -17,6 +17,7 @@ from bot.session.asides import in_character
 from bot.session.core import Core
 from bot.session.rules import Mode
 from bot.session.scene import Scene, writing
+from storage import atlas
 from storage.ids import new_id
 
 _MOST_WAITING = 100
@@ -43,12 +44,12 @@ class Sender:
 
     async def send(self, visit: Visit, text: str) -> None:
         """Store a message, or raise `Refusal` with nothing stored."""
-        await self._check(visit, text)
+        await acting.require_admitted(self._core, visit, text)
         await self._store(visit, text, patient=False)
 
     async def chat(self, visit: Visit, text: str) -> AsyncGenerator[News | None]:
         """Send, and return the stream of the answer. The message goes in even if that is never read."""
-        await self._check(visit, text)
+        await acting.require_admitted(self._core, visit, text)
         line = self._lines.setdefault(visit.session_id, _Line())
         if line.length >= _MOST_WAITING:
             raise Refusal(f"{_MOST_WAITING} messages are waiting already, so this one was not added.")
@@ -96,23 +97,15 @@ class Sender:
             room.watchers.discard(wake.set)
             line.length -= 1
 
-    async def _check(self, visit: Visit, text: str) -> None:
-        acting.require_postable(visit, text)
-        async with looking(self._core, visit):
-            if reason := why_read_only(self._core, visit):
-                raise Refusal(reason)
-
     async def _store(self, visit: Visit, text: str, *, patient: bool) -> int:
         """Returns an id that comes before that of any reply to it."""
         posted = Posted(place=visit.place, post=UNPOSTED, author=visit.person, text=text, addressed=True)
         async with writing(self._core, visit.place, visit.person) as scene:
-            if reason := why_read_only(self._core, visit):
-                raise Refusal(reason)
+            acting.adapt(scene, visit)
             if scene.core.closing:
                 raise Refusal("I am restarting. Try again in a moment.")
             if patient and scene.mode is Mode.WORK and await _is_occupied(scene):
                 raise _NotYet("")
-            acting.adapt(scene)
             if not in_character(scene, intake.storable(text)).strip():
                 raise Unsuitable("That is blank or all out of character, so there is nothing to store.")
             if not scene.served:
@@ -123,4 +116,5 @@ class Sender:
 
 
 async def _is_occupied(scene: Scene) -> bool:
-    return bool(scene.locks() or scene.session.reply_due)
+    """Whether the next reply would be someone else's."""
+    return bool(scene.locks() or scene.session.reply_due or await atlas.has_queue(scene.db, scene.session.id))

@@ -66,6 +66,11 @@ def is_current(scene: Scene, visit: Visit) -> bool:
     return scene.room.session is not None and scene.room.session.id == visit.session_id
 
 
+def require_writable(core: Core, visit: Visit) -> None:
+    if reason := why_read_only(core, visit):
+        raise Refusal(reason)
+
+
 def why_read_only(core: Core, visit: Visit) -> str | None:
     """Call under the room's writer."""
     if visit.place.platform not in core.boards:

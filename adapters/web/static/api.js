@@ -18,11 +18,12 @@ export function takeKey() {
 export const hasKey = () => Boolean(sessionStorage.getItem("key"));
 export const setKey = (key) => sessionStorage.setItem("key", key.replace(/[^!-~]/g, "?")); // A header is ASCII.
 
-export async function request(path, { body, headers } = {}) {
+export async function request(path, { body, headers, signal } = {}) {
   let response;
   try {
     response = await fetch(`api/sessions${path}`, {
       method: body ? "POST" : "GET",
+      signal,
       body: body && JSON.stringify(body),
       headers: {
         Authorization: `Bearer ${sessionStorage.getItem("key")}`,

@@ -8,8 +8,13 @@ const LONGEST_WAIT = 10_000;
 export async function follow() {
   let lastId = "";
   for (let wait = 250; ; wait = Math.min(wait * 2, LONGEST_WAIT)) {
+    // A browser opens only six connections to a server, so a tab in the background gives its own up.
+    while (document.hidden) await new Promise((resolve) => (document.onvisibilitychange = resolve));
+    const leaving = new AbortController();
+    document.onvisibilitychange = () => leaving.abort();
     try {
-      const response = await request(`/${story.id}/chat?styled=true`, { headers: { "Last-Event-ID": lastId } });
+      const options = { headers: { "Last-Event-ID": lastId }, signal: leaving.signal };
+      const response = await request(`/${story.id}/chat?styled=true`, options);
       story.tell("connected", true);
       for await (const line of lines(response.body)) {
         wait = 250;
@@ -18,6 +23,7 @@ export async function follow() {
       }
     } catch (error) {
       if ([401, 403, 404].includes(error.status)) return story.tell("shut", error.message);
+      if (leaving.signal.aborted) continue;
       story.tell("connected", false);
     }
     await new Promise((resolve) => setTimeout(resolve, wait));

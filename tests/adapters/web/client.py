@@ -160,7 +160,7 @@ async def long_story(api, *, messages, every):
     for number in range(messages):
         takes = [f"Passage {number}, take {n}. {filler}" for n in ((1, 2) if number % every == 1 else (1,))]
         line = {"name": "Wren" if number % 2 else "Mira", "is_user": not number % 2, "mes": takes[0]}
-        lines.append(line | {"swipes": takes, "swipe_id": 0})
+        lines.append(line | ({"swipes": takes, "swipe_id": 0} if len(takes) > 1 else {}))
     data = "\n".join(map(json.dumps, lines)).encode()
 
     async def read():

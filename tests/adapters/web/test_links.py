@@ -171,5 +171,15 @@ async def test_a_link_points_under_the_public_url_and_expires(tmp_path):
         assert (status, "expired" in refusal["detail"]) == (401, True)
 
 
+async def test_a_link_ends_with_its_holders_rights_and_holds_few_streams(group):
+    admin, mira = await page_of(group, "admin"), await page_of(group, "mira")
+    streams = [await admin.open("GET", "/chat") for _ in range(9)]
+    assert [stream.status for stream in streams] == [200] * 8 + [409]
+
+    place = (await group.bot.hub.atlas.as_operator(int(admin.session))).place
+    group.bot.hub.atlas.withdraw_links(place.space, group.chat.person_id("admin"))
+    assert [(await each.request("GET", "/info"))[0] for each in (admin, mira)] == [401, 200]
+
+
 async def test_without_a_web_table_the_command_says_so(stage):
     assert "[web]" in (await stage.command("Mira", "/web")).text.replace("\\", "")

@@ -183,3 +183,25 @@ async def test_a_long_story_is_read_by_keyboard_with_little_of_it_drawn(page, ap
     await page.keyboard.press("Tab")
     await page.keyboard.press("Enter")
     await expect(page.get_by_role("dialog")).to_contain_text("History:")
+
+
+async def test_a_tab_catches_up_after_being_hidden_and_says_when_its_link_has_ended(page, group):
+    hide = """(value) => {
+        Object.defineProperty(document, "hidden", { value, configurable: true });
+        document.dispatchEvent(new Event("visibilitychange"));
+    }"""
+    await visit(page, group, "mira")
+    await group.turn("mira", "I knock.", "Who is there?")
+    await expect(page.get_by_role("button", name="Regenerate")).to_be_visible()
+    async with page.expect_event("requestfailed", lambda request: "/chat" in request.url):
+        await page.evaluate(hide, True)
+    await group.turn("mira", "A friend.", "Come in.")
+    await page.evaluate(hide, False)
+    await expect(lines(page).last).to_have_text("Come in.")
+
+    await page.get_by_label("Your message").fill("Half a thought")
+    await group.bot.restart()
+    await expect(page.get_by_role("alert")).to_contain_text("Send /web in the chat for a new link.")
+    await visit(page, group, "mira")
+    await expect(page.get_by_label("Your message")).to_be_visible()
+    await expect(page.get_by_label("Your message")).to_have_value("Half a thought")

@@ -82,6 +82,9 @@ async def test_bad_requests_get_a_sentence_and_change_nothing(api):
         (api.at("9" * 30), "GET", "/info", {}, 404),
         (api.at("²"), "GET", "/info", {}, 404),
         (api, "POST", "/api/sessions", {"json": {"model": "unknown"}}, 422),
+        (api, "POST", "/api/sessions", {"json": {"title": "0" * 201}}, 422),
+        (story, "POST", "/presses", {"json": {"action": "0" * 201}}, 422),
+        (story, "POST", "/chat", {"data": {"message": "Hi"}}, 422),
         (api, "POST", "/api/sessions", {"json": {"mode": "sleep"}}, 422),
     ]
     for number, (client, method, path, options, expected) in enumerate(cases):
