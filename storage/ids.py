@@ -9,13 +9,13 @@ import time
 
 PROCESSES = 256
 
-_number = secrets.randbelow(PROCESSES)
+_number = 1 + secrets.randbelow(PROCESSES - 1)
 _last = 0
 _lock = threading.Lock()  # An import lays out its rows in a thread.
 
 
 def set_process_number(number: int) -> None:
-    """Where many processes share a database, it gives each a number that no other has."""
+    """PostgreSQL gives each process a number that no other has. The one that serves an SQLite file has 0."""
     global _number
     _number = number
 

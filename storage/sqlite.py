@@ -14,7 +14,7 @@ from sqlalchemy import Connection, Executable, NullPool, create_engine, event
 from sqlalchemy.exc import DBAPIError
 from sqlalchemy.ext.asyncio import AsyncConnection, create_async_engine
 
-from storage import migrations
+from storage import ids, migrations
 from storage.backend import CannotOpenError, Parameters, Rows, Step, Write, Writer, whole
 
 log = logging.getLogger(__name__)
@@ -40,6 +40,7 @@ class Sqlite:
             _make_private(self._path)
             if serving:
                 self._held.enter_context(_claim(self._path))
+                ids.set_process_number(0)
             if revision != migrations.newest():
                 # An older release may still be serving it.
                 with _claim(self._path) if revision and not serving else nullcontext():

@@ -1,21 +1,16 @@
 import asyncio
 import contextlib
-import sqlite3
+import time
 
 import pytest
 from alembic.autogenerate import compare_metadata
 from alembic.migration import MigrationContext
-from sqlalchemy import create_engine
+from sqlalchemy import Text
 
-from storage import spaces
+from storage import ids, spaces
 from storage.database import CannotOpenError, Database
 from storage.schema import metadata
-
-
-@pytest.fixture
-async def database(tmp_path):
-    async with contextlib.aclosing(await Database.open(f"sqlite:///{tmp_path}/new/story.db")) as opened:
-        yield opened
+from tests import databases
 
 
 async def owners(database):
@@ -23,15 +18,23 @@ async def owners(database):
         return await spaces.claimed_owners(db)
 
 
-async def test_the_migrations_build_the_schema_in_a_private_wal_file(database, tmp_path):
-    file = tmp_path / "new/story.db"
-    engine = create_engine(f"sqlite:///{file}")
-    with engine.connect() as connection:
+async def test_the_migrations_build_the_schema(database):
+    def differences(connection):
         options = {"include_name": lambda name, *_: not (name or "").startswith("passage_terms")}
-        assert compare_metadata(MigrationContext.configure(connection, opts=options), metadata) == []
-        assert connection.exec_driver_sql("PRAGMA journal_mode").scalar() == "wal"
-    engine.dispose()
-    assert file.stat().st_mode & 0o077 == 0
+        options["compare_type"] = lambda _, __, ___, found, wanted: (
+            False if isinstance(found, Text) and isinstance(wanted, Text) else None
+        )
+        return compare_metadata(MigrationContext.configure(connection, opts=options), metadata)
+
+    async with database.snapshot() as connection:
+        assert await connection.run_sync(differences) == []
+
+
+async def test_a_new_file_is_private_and_in_wal_mode(tmp_path):
+    url = f"sqlite:///{tmp_path}/new/story.db"
+    async with contextlib.aclosing(await Database.open(url, serving=True)):
+        assert {file.stat().st_mode & 0o077 for file in tmp_path.rglob("*")} == {0}
+    assert databases.query(url, "PRAGMA journal_mode") == [("wal",)]
 
 
 async def test_a_failed_transaction_leaves_nothing_even_after_it_has_read_its_writes(database):
@@ -66,13 +69,75 @@ async def test_cancelled_transactions_are_whole_or_absent_and_break_nothing(data
     assert {key[1:] for key in stored if key[0] == "a"} == {key[1:] for key in stored if key[0] == "b"}
 
 
-async def test_a_database_from_a_newer_release_is_refused_untouched(tmp_path):
-    url = f"sqlite:///{tmp_path}/story.db"
+async def test_a_fence_is_checked_inside_each_write_transaction_and_by_no_read(database):
+    seen = []
+
+    async def check(db):
+        spaces.add_owner(db, f"check {len(seen)}")
+        seen.append(await spaces.claimed_owners(db))
+        if len(seen) == 3:
+            raise PermissionError
+
+    fenced = database.fenced(check)
+    assert await owners(fenced) == set()
+    with pytest.raises(PermissionError):
+        async with fenced.transaction() as db:
+            for name in "abc":
+                spaces.add_owner(db, name)
+                await spaces.claimed_owners(db)
+                await db.commit()
+
+    assert seen[:2] == [{"check 0"}, {"check 0", "a", "check 1"}]
+    assert await owners(database) == {"check 0", "a", "check 1", "b"}
+
+
+def test_ids_rise_and_read_as_times():
+    began = time.time_ns()
+    made = [ids.new_id(), *ids.new_ids(1000), *ids.new_ids(0), ids.new_id()]
+
+    assert made == sorted(set(made))
+    assert len(made) == 1002
+    assert began <= made[0] < made[-1] < time.time_ns() + 10**9
+    assert len({key % ids.PROCESSES for key in made}) == 1
+
+
+async def test_a_database_from_a_newer_release_is_refused(url):
     await (await Database.open(url)).aclose()
-    with contextlib.closing(sqlite3.connect(tmp_path / "story.db")) as connection, connection:
-        connection.execute("UPDATE alembic_version SET version_num = '9999'")
-    before = (tmp_path / "story.db").read_bytes()
+    databases.query(url, "UPDATE alembic_version SET version_num = '9999'")
 
     with pytest.raises(CannotOpenError, match="newer Forktale"):
         await Database.open(url)
-    assert (tmp_path / "story.db").read_bytes() == before
+
+
+@pytest.mark.parametrize("journal", ["DELETE", "WAL"])
+async def test_a_newer_file_is_left_untouched(tmp_path, journal):
+    def state():
+        return {file.name: (file.stat().st_mode, file.read_bytes()) for file in tmp_path.iterdir()}
+
+    url = f"sqlite:///{tmp_path}/story.db"
+    databases.query(url, f"PRAGMA journal_mode = {journal}")
+    databases.query(url, "CREATE TABLE alembic_version AS SELECT '9999' AS version_num")
+    (tmp_path / "story.db").chmod(0o644)
+    before = state()
+
+    with pytest.raises(CannotOpenError, match="newer Forktale"):
+        await Database.open(url, serving=True)
+    assert state() == before
+
+
+@databases.sqlite_only
+async def test_one_process_serves_a_file_until_it_is_killed(url, tmp_path, start, forktale):
+    first = await start(url, "chat")
+    try:
+        first.stdin.write(b"Hello.\n")
+        assert await first.stdout.readline()
+        (tmp_path / "link.db").symlink_to(tmp_path / "forktale.db")
+        refusal = await forktale(f"sqlite:///{tmp_path}/link.db", "run", status=1)
+        assert refusal.startswith("Another Forktale process is using the database")
+        assert "Saved 1 story" in await forktale(url, "backup")
+        assert "Saved as" in await forktale(url, "export", "jsonl")
+    finally:
+        first.kill()
+        await first.communicate()
+
+    await (await Database.open(url, serving=True)).aclose()

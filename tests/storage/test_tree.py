@@ -1,29 +1,26 @@
 """The tree by itself, at sizes and in corners that play seldom reaches."""
 
 import contextlib
-import sqlite3
 
 import pytest
 
 from storage import messages, sessions
 from storage.copying import copy_path
-from storage.database import Database
 from storage.ids import new_id
 from storage.records import TURN, Message, Session, Topic
 from storage.tree import END, RUN_SPAN, Tree
+from tests import databases
 from tests.bot.session.reading import Rows
 
 TURNS = RUN_SPAN // TURN * 2 + 5
 
 
 @pytest.fixture
-async def db(tmp_path):
-    path = tmp_path / "tree.db"
-    async with contextlib.aclosing(await Database.open(f"sqlite:///{path}")) as database:
-        async with database.transaction() as transaction:
-            yield transaction
-        with contextlib.closing(sqlite3.connect(path, isolation_level=None)) as connection:
-            Rows(connection, "hall").check_shape()
+async def db(database, url):
+    async with database.transaction() as transaction:
+        yield transaction
+    with contextlib.closing(databases.connect(url)) as connection:
+        Rows(connection, "hall").check_shape()
 
 
 def plant(db):

@@ -3,11 +3,11 @@
 import asyncio
 import csv
 import io
-import sqlite3
 
 import pytest
 
 from bot.events import Person, Place, Posted, Request
+from tests import databases
 from tests.emulators.models import Script
 from tests.stage import HALL, Stage
 from tests.storyteller import Storyteller, prose
@@ -27,8 +27,7 @@ def limited(model, folder, settings=DEAR, provider="custom", **limits):
 
 
 def billed(folder, what="cost"):
-    with sqlite3.connect(folder / "forktale.db") as sql:
-        return sql.execute(f"SELECT total({what}) FROM usage").fetchone()[0]
+    return float(databases.query(databases.url(folder), f"SELECT coalesce(sum({what}), 0) FROM usage")[0][0])
 
 
 def notes(stage):
