@@ -101,6 +101,8 @@ async def edit(scene: Scene, call: Call) -> Answer | None:
 async def save_field(scene: Scene, call: Call) -> Answer | None:
     await rights.require(scene, Action.SHAPE_CAST)
     character, field = await _character(scene, f"#{call.about}")
+    if field not in cards.EDITABLE:
+        raise Refusal("That button no longer works.")
     require_unchanged(call, cards.field_of(character.card, field))
     return await _save_field(scene, character, field, call.text)
 
