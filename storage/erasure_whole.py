@@ -3,7 +3,7 @@
 from collections.abc import AsyncIterator, Collection, Sequence
 from typing import Any
 
-from sqlalchemy import ColumnElement, Table, exists, literal, select, tuple_
+from sqlalchemy import ColumnElement, Table, exists, select, tuple_
 
 from storage import erasure, schema
 from storage.database import Db
