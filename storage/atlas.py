@@ -7,7 +7,7 @@ from sqlalchemy import ColumnElement, Select, case, exists, func, select, tuple_
 
 from storage.database import Database, Db
 from storage.records import Channel, Message, Run, Session
-from storage.schema import channels, columns, messages, queued, runs, sessions, topics, votes
+from storage.schema import channels, columns, messages, runs, sessions, topics, votes
 
 _MESSAGE, _CHANNEL = columns(messages, Message), columns(channels, Channel)
 _SESSIONS = select(*_CHANNEL, *columns(sessions, Session)).join_from(
@@ -123,10 +123,6 @@ async def _messages(
 async def with_reasoning(db: Db, message_ids: Collection[int]) -> set[int]:
     query = select(messages.c.id).where(messages.c.id.in_(message_ids), messages.c.reasoning != "")
     return {key for (key,) in await db.rows(query)}
-
-
-async def has_queue(db: Db, session_id: int) -> bool:
-    return bool(await db.rows(select(queued.c.id).where(queued.c.session_id == session_id).limit(1)))
 
 
 async def vote_of(db: Db, contest_id: int, person_id: str) -> int | None:

@@ -21,9 +21,10 @@ _LONGEST_FOR_A_CHAT_APP = 20_000
 """The bot posts what is sent from the page, and a longer text would flood the channel."""
 
 # What stays inside one session. Anything else, also what is added later, is closed to a link.
-_FAMILIES_FOR_LINKS: Final = ("Takes", "Context", "Writing", "Work")
+_FAMILIES_FOR_LINKS: Final = ("Takes", "Context", "Writing")
 _COMMANDS_FOR_LINKS: Final = (
     *("edit", "resend", "resend_version", "delete", "undo", "topic", "topics", "fork"),
+    *("queue", "queued", "steer", "decide", "steps", "files"),
     *("speak", "persona", "roll", "note", "export", "help"),
 )
 

@@ -2,7 +2,18 @@
 
 import time
 
-from bot.atlas.sights import Ballot, Candidate, Context, Info, Memory, Overview, Prose, Spending, Spent
+from bot.atlas.sights import (
+    Ballot,
+    Candidate,
+    Context,
+    Decision,
+    Info,
+    Memory,
+    Overview,
+    Prose,
+    Spending,
+    Spent,
+)
 from bot.atlas.visits import Forbidden, Visit, looking, why_read_only
 from bot.commands import gauge
 from bot.commands.buttons import button
@@ -62,6 +73,7 @@ async def overview(core: Core, visit: Visit) -> Overview:
             context=await _context(scene, window),
             summary=summary,
             ballot=await _ballot(scene),
+            decision=_decision(scene),
         )
 
 
@@ -88,6 +100,17 @@ async def spending(core: Core, visit: Visit, days: int) -> Spending:
 async def _context(scene: Scene, window: Window) -> Context:
     total, parts = await gauge.measure(scene, window, await usage.of_latest_reply(scene.db, scene.session.id))
     return Context(total, scene.backend.limit(scene.policy.context_tokens), parts)
+
+
+def _decision(scene: Scene) -> Decision | None:
+    waiting = (each.asking for each in scene.generations() if not each.stopped)
+    if (asking := next(filter(None, waiting), None)) is None:
+        return None
+    approval, key = asking.question.kind != "steps", f"{asking.question.id:x}"
+    yes, no = ("Approve", "Deny") if approval else ("Go on", "Stop")
+    return Decision(
+        asking.question.text, approval, button(yes, "decide", 0, key, "y"), button(no, "decide", 0, key, "n")
+    )
 
 
 async def _ballot(scene: Scene) -> Ballot | None:

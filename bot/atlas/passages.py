@@ -102,7 +102,7 @@ async def _describe(
                 prose=Prose.of(text[:longest], streaming=generation is not None),
                 cut=longest is not None and len(text) > longest,
                 status=message.status,
-                note=message.note,
+                note=generation.progress() if generation else message.note,
                 on_path=standing.run.on_path,
                 take=standing.number if message is first else 1,
                 takes=len(standing.takes) if message is first else 1,

@@ -12,12 +12,11 @@ from bot.atlas.sights import News
 from bot.atlas.visits import Forbidden, Unsuitable, Visit
 from bot.errors import Refusal
 from bot.events import UNPOSTED, Posted
-from bot.session import intake
+from bot.session import intake, queueing
 from bot.session.asides import in_character
 from bot.session.core import Core
 from bot.session.rules import Mode
-from bot.session.scene import Scene, writing
-from storage import atlas
+from bot.session.scene import writing
 from storage.ids import new_id
 
 _MOST_WAITING = 100
@@ -104,7 +103,7 @@ class Sender:
             acting.adapt(scene, visit)
             if scene.core.closing:
                 raise Refusal("I am restarting. Try again in a moment.")
-            if patient and scene.mode is Mode.WORK and await _is_occupied(scene):
+            if patient and scene.mode is Mode.WORK and (queueing.is_next(scene) or scene.session.reply_due):
                 raise _NotYet("")
             if not in_character(scene, intake.storable(text)).strip():
                 raise Unsuitable("That is blank or all out of character, so there is nothing to store.")
@@ -113,8 +112,3 @@ class Sender:
             before = new_id()
             await intake.receive(scene, posted)
             return before
-
-
-async def _is_occupied(scene: Scene) -> bool:
-    """Whether the next reply would be someone else's."""
-    return bool(scene.locks() or scene.session.reply_due or await atlas.has_queue(scene.db, scene.session.id))

@@ -138,6 +138,16 @@ class Memory:
 
 
 @dataclass(slots=True)
+class Decision:
+    """What a running reply waits for: an approval, or leave to go on. `text` is plain."""
+
+    text: str
+    approval: bool
+    yes: Button
+    no: Button
+
+
+@dataclass(slots=True)
 class Overview:
     """`may` names what this person may do to a turn that they took part in."""
 
@@ -153,6 +163,7 @@ class Overview:
     context: Context
     summary: Memory | None
     ballot: Ballot | None
+    decision: Decision | None
 
 
 @dataclass(slots=True)

@@ -1,6 +1,6 @@
 // What stands between the story and the input box: where the reader is, and what waits for them.
 
-import { command } from "./answers.js";
+import { command, press } from "./answers.js";
 import { compare, voteState } from "./compare.js";
 import { button, byId, counted, el, iconButton, show } from "./dom.js";
 import { awayFromEnd } from "./reader.js";
@@ -13,8 +13,8 @@ const banner = (text, ...buttons) => el("div.banner", {}, el("p", {}, text), el(
 
 export function draw() {
   const { through } = story;
-  const { read_only, ballot, may } = story.overview;
-  const signature = JSON.stringify([through, read_only, ballot, may, connected, awayFromEnd()]);
+  const { read_only, ballot, decision, may } = story.overview;
+  const signature = JSON.stringify([through, read_only, ballot, decision, may, connected, awayFromEnd()]);
   if (signature === lastDrawn) return;
   lastDrawn = signature;
   const toEnd = () => story.tell("end");
@@ -24,6 +24,11 @@ export function draw() {
     !through && awayFromEnd() && iconButton("down", "Go to the end", toEnd),
     !connected && banner("The connection is lost. Trying again…"),
     read_only && banner(read_only),
+    decision &&
+      banner(
+        decision.approval ? ["Approve this?", el("code", { dir: "ltr" }, decision.text)] : decision.text,
+        ...[decision.yes, decision.no].map(({ label, action }) => button(label, () => press(action))),
+      ),
     through &&
       banner(
         "You are browsing another branch. The story has not moved.",

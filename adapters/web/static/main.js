@@ -76,7 +76,10 @@ function listen() {
   story.on("end", reader.toEnd);
   for (const name of ["browse", "start"]) story.on(name, () => view("story"));
   story.on("done", ({ content }) => (byId("spoken").textContent = content));
-  story.on("notice", (notice) => toast([prose(notice.prose), notice.note && el("p", {}, notice.note)], notice.buttons));
+  story.on("notice", (notice) => {
+    const hasBanner = notice.buttons.some(({ action }) => action.startsWith("decide|"));
+    if (!hasBanner) toast([prose(notice.prose), notice.note && el("p", {}, notice.note)], notice.buttons);
+  });
   for (const tab of byId("tabs").children) tab.onclick = () => view(tab.dataset.view);
   byId("gauge").onclick = () => view("memory");
   narrow.onchange = () => view("story");

@@ -12,6 +12,7 @@ from adapters.cli.config import Config
 from bot.atlas.acting import new_place
 from bot.atlas.visits import OPERATOR
 from bot.events import Request, Upload
+from tests import databases
 from tests.harness import until
 
 TOKEN = "the-operators-own-token"
@@ -26,7 +27,7 @@ def web_table(**settings):
 @contextlib.asynccontextmanager
 async def serving_alone(folder, web, **tables):
     """The whole program with only `[web]`, as the operator's `Client`."""
-    storage = {"url": f"sqlite:///{folder}/forktale.db"}
+    storage = {"url": databases.url(folder)}
     config = Config.model_validate({"storage": storage, "web": web} | tables)
     async with serving.open_hub(config) as hub:
         task = asyncio.create_task(serving.serve(hub, serving.platforms(config)))

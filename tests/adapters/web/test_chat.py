@@ -90,6 +90,17 @@ async def test_sends_to_a_work_session_are_answered_in_order_each_on_its_own_str
     assert await story.texts() == [text for n in range(6) for text in (f"Job {n}.", f"Answer {n}.")]
 
 
+async def test_a_waiting_send_goes_behind_the_stored_queue(api, model):
+    story, script = await api.create(mode="work"), Script("Answer 0.", hold_after=1)
+    model.will_say(script, "Answer 1.", "Answer 2.", "Answer 3.")
+    for n in range(3):
+        assert (await story.post("/messages", message=f"Job {n}."))[0] == 204
+    async with story.open("POST", "/chat", json={"message": "Job 3."}) as response:
+        script.release()
+        assert joined([event async for event in events_of(response)]) == "Answer 3."
+    assert await story.texts() == [text for n in range(4) for text in (f"Job {n}.", f"Answer {n}.")]
+
+
 async def test_sends_that_arrive_together_each_get_their_own_answer(api):
     story = await api.create(mode="work")
     answers = await asyncio.gather(*(story.chat(f"Job {n}.") for n in range(5)))

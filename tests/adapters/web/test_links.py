@@ -77,7 +77,15 @@ async def test_a_link_has_its_holders_rights_and_reaches_one_session(group):
     assert (await tobin.request("GET", "/usage"))[0] == 403
     assert (await admin.get("/usage"))["people"][0]["name"] == "mira"
     await admin.command("/regen")
-    for line in ("/new", "/sessions", "/mod set reply always", "/web", "/privacy export", "/character list"):
+    for line in (
+        "/new",
+        "/sessions",
+        "/mod set reply always",
+        "/web",
+        "/privacy export",
+        "/soul Be terse.",
+        "/character list",
+    ):
         assert (await admin.post("/commands", command=line))[0] == 403, line
     assert (await admin.post("/presses", action="sessions|0||1"))[0] == 403
     assert (await admin.at(None).post("/api/sessions"))[0] == 403

@@ -1,5 +1,6 @@
 """The page in a real headless Chromium, beside the Discord emulator."""
 
+import asyncio
 import base64
 import io
 import json
@@ -8,7 +9,8 @@ from PIL import Image
 from PIL.PngImagePlugin import PngInfo
 from playwright.async_api import expect
 
-from tests.adapters.web.client import HALL, TOKEN, link_for, long_story
+from bot.models.interface import ToolCall
+from tests.adapters.web.client import HALL, TOKEN, joined, link_for, long_story, serving_alone, web_table
 from tests.emulators.models import Script
 
 PHONE = {"width": 390, "height": 780}
@@ -205,3 +207,20 @@ async def test_a_tab_catches_up_after_being_hidden_and_says_when_its_link_has_en
     await visit(page, group, "mira")
     await expect(page.get_by_label("Your message")).to_be_visible()
     await expect(page.get_by_label("Your message")).to_have_value("Half a thought")
+
+
+async def test_a_work_reply_waits_for_a_decision_that_outlasts_a_reload(page, model, tmp_path):
+    tables = {"models": {"main": model.config() | {"context_window": 128_000}}, "work": {"max_steps": 1}}
+    model.will_say(Script("Looking.", tool_calls=[ToolCall("1", "list_files", "{}")]), "It is empty.")
+    async with serving_alone(tmp_path, web_table(), **tables) as api:
+        story = await api.create(mode="work")
+        answer = asyncio.create_task(story.chat("What files are there?"))
+        await page.goto((await story.command("/web"))["text"].split()[0])
+        await expect(page.get_by_role("button", name="Go on")).to_be_visible()
+        await page.reload()
+        await press(page, "Go on")
+
+        await expect(lines(page).last).to_contain_text("It is empty.")
+        await expect(page.get_by_text("Used list_files")).to_be_visible()
+        events = await answer
+        assert joined(events) == events[-1]["content"] == (await story.texts())[-1]
