@@ -13,6 +13,7 @@ from pydantic import (
     model_validator,
 )
 
+from bot.agent.settings import WorkSettings
 from bot.models.settings import ModelSettings
 from bot.session.policy import Policy
 
@@ -68,6 +69,7 @@ class CoreConfig(Table):
     access: Access = Access()
     limits: Limits = Limits()
     privacy: Privacy = Privacy()
+    work: WorkSettings = WorkSettings()
 
     @model_validator(mode="after")
     def _names_known_models(self) -> Self:

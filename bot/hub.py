@@ -25,9 +25,9 @@ from bot.session.prompting import latest
 from bot.session.room import Room
 from bot.session.scene import Scene, writing
 from bot.tasks import logged
-from storage import library, messages, posts, sessions, spaces, usage
+from storage import library, messages, posts, queue, sessions, spaces, usage
 from storage.database import Database, UnavailableError
-from storage.records import Message, Post
+from storage.records import Message, Post, Queued
 
 log = logging.getLogger(__name__)
 
@@ -55,6 +55,8 @@ class Hub:
             owners = Owners(config.access, await spaces.claimed_owners(db))
             ledger = Ledger(await usage.spent_since(db, first_day("month", today())))
         core = Core(config, database, backends, owners, ledger)
+        if config.work.shell:
+            await core.workshop.__aenter__()  # Refuses to start without a sandbox.
         chores = {
             logged(upkeep.save_streams(core)),
             logged(upkeep.sweep_daily(core)),
@@ -72,13 +74,18 @@ class Hub:
                     task.cancel()
                 await asyncio.wait(tasks)
                 chores = set()
+            await core.close_workshop()
 
     async def wind_down(self) -> None:
         """End what is running and deliver it, while the platforms can still send. Posts are still stored."""
         self._core.closing = True
         rooms = [room for room in self._core.rooms.values() if room.place.platform in self._core.boards]
         for room in rooms:
-            room.interrupt(upkeep.INTERRUPTED)
+            # A question of ours is stored, and the next start goes on waiting for its answer.
+            lasting = [
+                each for each in room.waiting() if each.asking and each.asking.question.kind != "agent"
+            ]
+            room.interrupt(upkeep.INTERRUPTED, but=lasting)
         with contextlib.suppress(TimeoutError):
             async with asyncio.timeout(_SHUTDOWN_SECONDS):
                 for room in rooms:
@@ -163,9 +170,9 @@ class Hub:
         if line is None or request.target is None or request.person.bot:
             return False
         async with self._at_post(request.place, request.target) as found:
-            if found is None:
+            if found is None or isinstance(message := found[2], Queued):
                 return False
-            scene, _, message = found
+            scene = found[0]
             last = await latest(scene.tree, "assistant")
             if message.role != "assistant" or last is None or last.turn_start != message.turn_start:
                 return False
@@ -177,15 +184,21 @@ class Hub:
 
     async def edited(self, place: Place, post: PostId, text: str) -> None:
         async with self._at_post(place, post) as found:
-            if found:
-                await platform_changes.edited(*found, text)
+            match found:
+                case (scene, piece, Message() as message):
+                    await platform_changes.edited(scene, piece, message, text)
+                case (scene, piece, Queued() as item):
+                    await platform_changes.queued_changed(scene, piece, item, text)
 
     async def deleted(self, place: Place, posts: Sequence[PostId]) -> None:
         board = self._core.boards[place.platform]
         for post in [post for post in posts if not board.is_removing(place, post)]:
             async with self._at_post(place, post) as found:
-                if found:
-                    await platform_changes.deleted(*found)
+                match found:
+                    case (scene, piece, Message() as message):
+                        await platform_changes.deleted(scene, piece, message)
+                    case (scene, piece, Queued() as item):
+                        await platform_changes.queued_changed(scene, piece, item, None)
 
     async def announce(self, place: Place, answer: Answer, quote: PostId | None) -> None:
         """Post an answer in the channel, for a platform that cannot show it to the asker alone."""
@@ -231,6 +244,7 @@ class Hub:
         """They left the space or stopped being its admin, so nothing may go on acting as they were."""
         if (entry := self.came_from(person)) and entry[0].space == space:
             del self._core.private_entries[person]
+        self.atlas.withdraw_links(space, person)
 
     async def left_space(self, space: str) -> None:
         """The bot was removed from it. Its data is erased some days later, unless the bot comes back."""
@@ -251,26 +265,35 @@ class Hub:
                 await screen.mark_position(scene, "Welcome back.")
 
     async def idle(self, place: Place) -> None:
-        """Wait until nothing is being written or owed there."""
+        """Wait until nothing is being written or owed there, but for what waits on a decision."""
         await self._quiet(self._core.room(place))
 
     async def _quiet(self, room: Room) -> None:
         board = self._core.boards[room.place.platform]
-        while room.tasks or board.pending(room.place.channel):
-            if room.tasks:
-                await asyncio.wait(room.tasks)
-            elif pending := board.pending(room.place.channel):
+        while True:
+            waiting = room.waiting()
+            tasks = room.tasks - {task for each in waiting for task in (each.call, each.keeper)}
+            if tasks:
+                await asyncio.wait([*tasks, room.next_question()], return_when=asyncio.FIRST_COMPLETED)
+            elif pending := board.pending(room.place.channel, {each.message.id for each in waiting}):
                 await pending[0].wait()
+            else:
+                return
 
     @contextlib.asynccontextmanager
-    async def _at_post(self, place: Place, post: PostId) -> AsyncIterator[tuple[Scene, Post, Message] | None]:
+    async def _at_post(
+        self, place: Place, post: PostId
+    ) -> AsyncIterator[tuple[Scene, Post, Message | Queued] | None]:
         """Write in the room that holds a post, which may be a thread or topic under `place`."""
         # Under this room's writer, so that an edit never overtakes its post.
         async with writing(self._core, place) as scene:
             found = await posts.find(scene.db, place.space, post)
             if found is None or found[1].id == place.channel:
                 message = await messages.get(scene.db, found[2]) if found and found[2] else None
-                yield (scene, found[0], message) if found and message and not message.deleted_at else None
+                if found and found[2] and not message and (item := await queue.get(scene.db, found[2])):
+                    yield scene, found[0], item
+                else:
+                    yield (scene, found[0], message) if found and message and not message.deleted_at else None
                 return
         async with self._at_post(place_of(found[1]), post) as elsewhere:
             yield elsewhere

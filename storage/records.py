@@ -4,6 +4,8 @@ from typing import Any, Literal, NamedTuple, NotRequired, TypeAlias, TypedDict
 
 Status: TypeAlias = Literal["streaming", "done", "stopped", "failed"]
 SessionMode: TypeAlias = Literal["chat", "work", "auto"]
+QueueState: TypeAlias = Literal["waiting", "stopped", "failed", "branch", "error"]
+"""Any but the first is the reason for a pause."""
 
 Kind: TypeAlias = Literal["", "prose", "chapter", "roll", "hidden"]
 """Prose is a person's part of the manuscript. A hidden message is kept, but left out of prompts."""
@@ -29,6 +31,11 @@ class ToolUse(TypedDict):
     name: str
     arguments: str
     result: str
+    failed: NotRequired[Literal["yes"]]
+    said: NotRequired[str]
+    """On a round's first call: the part of the reply's text that came just before."""
+    notes: NotRequired[str]
+    """On a round's first call: what stands for all earlier rounds, which prompts no longer hold."""
 
 
 class Message(NamedTuple):
@@ -60,6 +67,11 @@ class Message(NamedTuple):
     @property
     def turn_start(self) -> int:
         return self.position - self.position % TURN
+
+    @property
+    def is_begun(self) -> bool:
+        """Whether a reply has anything to keep or to go on from."""
+        return bool(self.text or self.tool_rounds)
 
 
 class Run(NamedTuple):
@@ -106,6 +118,45 @@ class Session(NamedTuple):
     has_personas: bool = False
     canon: dict[str, int] | None = None
     """By topic id, the position up to which only moderators may change the story."""
+    soul: str | None = None
+    """Work mode's persona, as it stood at the first reply."""
+    queue: QueueState | None = None
+    """None while nothing is queued."""
+    agent: dict[str, Any] | None = None
+    """By model, what an outside agent needs to find its own session again."""
+
+
+class Queued(NamedTuple):
+    """A message that waits. It keeps its id when it joins the story, so its posts point at it already."""
+
+    id: int
+    session_id: int
+    author_id: str
+    author_name: str
+    text: str
+    attachments: list[Attachment] | None
+    post: int | None
+    steers: bool
+    slot_id: int | None
+    """The notice that shows its place."""
+    after_id: int | None
+    """The newest message when it was queued."""
+    quotes: int | None
+
+
+class Question(NamedTuple):
+    """What a running reply waits for a person to decide."""
+
+    id: int
+    """Also that of the slot which shows it."""
+    message_id: int
+    kind: Literal["call", "agent", "steps"]
+    text: str
+    deadline: float
+    asker_id: str
+    asker_name: str
+    call: int = 0
+    """Which of the last round's calls it is about."""
 
 
 class Topic(NamedTuple):

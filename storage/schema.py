@@ -354,7 +354,11 @@ queued = Table(
 
 # A row for each, so that saving one rewrites no other. They move into the message when the reply ends.
 live_rounds = Table(
-    "live_rounds", metadata, _key("message_id", BigInteger), _key("number", Integer), _required("uses", _Json)
+    "live_rounds",
+    metadata,
+    _key("message_id", BigInteger),
+    _key("number", BigInteger),
+    _required("uses", _Json),
 )
 
 questions = Table(
@@ -367,17 +371,17 @@ questions = Table(
     _required("deadline", Double),
     _required("asker_id", Text),
     _required("asker_name", Text),
-    _required("call", Integer),
+    _required("call", BigInteger),
 )
 
 
-def _index_where(name: str, column: Column[Any], condition: Any) -> None:
+def _index_where(name: str, column: Column[Any], condition: Any, *then_by: Column[Any]) -> None:
     """Index only the few rows that a start or a sweep looks for."""
-    Index(name, column, sqlite_where=condition, postgresql_where=condition)
+    Index(name, column, *then_by, sqlite_where=condition, postgresql_where=condition)
 
 
 _index_where("ix_messages_streaming", messages.c.topic_id, messages.c.status == "streaming")
-_index_where("ix_messages_unindexed", messages.c.topic_id, ~messages.c.indexed)
+_index_where("ix_messages_unindexed", messages.c.topic_id, ~messages.c.indexed, messages.c.id)
 _index_where("ix_messages_deleted", messages.c.deleted_at, messages.c.deleted_at.is_not(None))
 _index_where("ix_messages_attachments", messages.c.topic_id, messages.c.attachments.is_not(None))
 _index_where("ix_messages_origin", messages.c.origin_id, messages.c.origin_id.is_not(None))

@@ -1,5 +1,7 @@
 """Channels, their sessions, and the sessions' topics and pins."""
 
+from typing import Any
+
 from sqlalchemy import bindparam, func, select
 
 from storage.database import Db
@@ -48,6 +50,11 @@ def save(db: Db, session: Session) -> None:
     db.write(_SAVE_SESSION, values)
 
 
+def change(db: Db, session_id: int, **values: Any) -> None:
+    """For a session that is not its channel's current one."""
+    db.write(_SAVE_SESSION, {"key": session_id, **values})
+
+
 def retitle(db: Db, topic_id: int, old: str, new: str) -> None:
     """Rename the session that holds a topic, if it is still called `old`."""
     holder = select(topics.c.session_id).where(topics.c.id == topic_id).scalar_subquery()
@@ -79,7 +86,8 @@ async def awaiting_reply(db: Db, platform: str) -> list[Channel]:
     query = (
         select(*_CHANNEL)
         .join_from(channels, sessions, sessions.c.id == channels.c.session_id)
-        .where(sessions.c.reply_due.is_not(None), channels.c.id.startswith(f"{platform}:"))
+        .where(sessions.c.reply_due.is_not(None) | (sessions.c.queue == "waiting"))
+        .where(channels.c.id.startswith(f"{platform}:"))
     )
     return [Channel(*row) for row in await db.rows(query)]
 

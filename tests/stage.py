@@ -39,7 +39,7 @@ class ListPlatform:
         self.abilities = Abilities(**{"private_answers": True, "form_length": 4000} | abilities)
         self.shown: dict[int, Shown] = {}
         self.ids = itertools.count(1)
-        self.threads = False
+        self.threads, self.files = False, []
 
     def pace(self, place):
         return Pace(place.channel, (), 0.01)
@@ -54,6 +54,10 @@ class ListPlatform:
         post = next(self.ids)
         self.shown[post] = Shown(post, place, view)
         return post
+
+    async def post_file(self, place, file):
+        self.files.append(file)
+        return await self.post(place, View("", note=f"File: {file.name}"), "")
 
     async def revise(self, place, post, view):
         if post not in self.shown:

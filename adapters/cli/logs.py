@@ -23,6 +23,9 @@ class _Redacting(logging.Formatter):
 def redacting_formatter(config: Config, layout: str) -> logging.Formatter:
     configured = (config.discord.token, config.telegram.token, *(m.api_key for m in config.models.values()))
     configured = (*configured, config.web.token if config.web else None)
+    for server in config.work.mcp.values():
+        configured = (*configured, server.url, *server.env.values(), *server.headers.values())
+    configured = (*configured, *(value for model in config.models.values() for value in model.env.values()))
     secrets = [secret.get_secret_value().strip() for secret in configured if secret]
     secrets += [value.strip() for name, value in os.environ.items() if name.endswith("_API_KEY")]
     return _Redacting(layout, [secret for secret in secrets if len(secret) >= _SHORTEST_SECRET])

@@ -7,6 +7,7 @@ from datetime import timedelta
 from typing import Any
 
 import orjson
+from telegram import InputFile
 from telegram.error import BadRequest, ChatMigrated, Forbidden, RetryAfter, TelegramError
 
 from adapters.telegram import drawing, ids
@@ -14,6 +15,7 @@ from adapters.telegram.transport import Api
 from bot.delivery import splitting
 from bot.delivery.platform import (
     Abilities,
+    File,
     FloodWaitError,
     Pace,
     PostGoneError,
@@ -27,6 +29,7 @@ from bot.events import Opening, Place, PostId
 PRIVATE_RATES = (Rate(10, 10),)
 GROUP_RATES = (Rate(10, 10), Rate(20, 60))
 UPLOAD_BYTES = 50_000_000
+UPLOAD_SECONDS = 300
 REMEMBERED_POSTS = 4096
 TOPIC_NAME_LENGTH = 128
 SUPERGROUPS_BELOW = -(10**12)  # A supergroup's id is this, less the number in its links.
@@ -78,6 +81,14 @@ class TelegramPlatform:
         with self._errors(chat):
             post: PostId = (await self._write("sendMessage", where, content, view))["message_id"]
         self._remember(chat, post, content)
+        return post
+
+    async def post_file(self, place: Place, file: File) -> PostId:
+        chat, topic = ids.address_of(place)
+        document = InputFile(file.data, drawing.encodable(file.name))
+        call = {"chat_id": chat, "message_thread_id": topic, "document": document}
+        with self._errors(chat):
+            post: PostId = (await self._api.call("sendDocument", call, UPLOAD_SECONDS))["message_id"]
         return post
 
     async def revise(self, place: Place, post: PostId, view: View) -> None:

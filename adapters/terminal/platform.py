@@ -6,7 +6,7 @@ from collections.abc import Awaitable, Callable
 from typing import Final
 
 from bot.delivery import names
-from bot.delivery.platform import Abilities, Pace, View
+from bot.delivery.platform import Abilities, File, Pace, View
 from bot.events import Opening, Place, PostId
 
 PLACE: Final = Place(space="terminal:local", channel="terminal:local", private=True)
@@ -46,6 +46,10 @@ class Terminal:
         post = self.next_post()
         await self._show(post, names.headed(view))
         return post
+
+    async def post_file(self, place: Place, file: File) -> PostId:
+        # Not saved unasked: under a name such as config.toml, it would take effect at the next start.
+        return await self.post(place, View("", f"A file is ready. To save it here: /files {file.name}"), "")
 
     async def revise(self, place: Place, post: PostId, view: View) -> None:
         await self._show(post, names.headed(view))

@@ -23,6 +23,7 @@ from bot.commands import (
     stories,
     takes,
     web,
+    working,
     writing,
 )
 from bot.commands.buttons import button
@@ -73,7 +74,7 @@ async def help_(scene: Scene, call: Call) -> Answer | None:
 
 _FAMILIES = [
     *(each.family for each in (takes, branching, editing, stories, memory, gauge, setup)),
-    *(each.family for each in (characters, players, lore, writing, files)),
+    *(each.family for each in (characters, players, lore, writing, files, working)),
     *(each.family for each in (settings, policing, spending, repairing, purging)),
     repairing.auditing,
     owning.for_moderators,

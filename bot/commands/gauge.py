@@ -38,7 +38,7 @@ async def measure(scene: Scene, window: Window, last: UsageRow | None) -> tuple[
         "Summaries": tokens.of_message("", window.story_so_far) if window.story_so_far else 0,
         "History": window.history_tokens - triggered,
         "Recall, last turn": scene.room.recalled_tokens,
-        "Tools": 0,
+        "Tools": window.tool_tokens,
     }
     estimate = sum(parts.values())
     total = await _anchored(scene, window, estimate, last)
@@ -98,7 +98,12 @@ async def _anchored(scene: Scene, window: Window, estimate: int, last: UsageRow 
         return round(estimate * scene.session.token_scale)
     scale = last.input_tokens / last.estimate
     reply = next((message for message in window.messages[-1:] if message.id == last.message_id), None)
-    if reply is None or last.action == "continue" or await messages.reasoning(scene.db, reply.id):
+    if (
+        reply is None
+        or reply.tool_rounds
+        or last.action == "continue"
+        or await messages.reasoning(scene.db, reply.id)
+    ):
         return round(estimate * scale)
     # Thinking that a provider keeps to itself is billed as output, but is not sent again.
     plausible = last.output_tokens < reply.tokens * max(scale, 1) * 1.5

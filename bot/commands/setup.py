@@ -23,14 +23,14 @@ _MODES: dict[str, SessionMode] = {"chat": "chat", "work": "work", "auto": "auto"
 
 
 async def _model_names(scene: Scene, _: Sequence[str]) -> Sequence[str]:
-    return scene.core.models_for(scene.policy)
+    return scene.core.models_for(scene.place, scene.policy)
 
 
 @family.command(
     "model", "Show the models, or switch this story to one.", Option("name", "A model", _model_names)
 )
 async def model(scene: Scene, call: Call) -> Answer | None:
-    names = scene.core.models_for(scene.policy)
+    names = scene.core.models_for(scene.place, scene.policy)
     backends = [scene.core.backend(scene.place, scene.policy, name) for name in names]
     if not call.text:
         lines = [

@@ -6,7 +6,7 @@ from bot.commands.registry import Call, Family, Option
 from bot.delivery.markup import escape
 from bot.delivery.platform import Answer
 from bot.errors import Refusal
-from bot.session import branches, discretion, history, replies, rights
+from bot.session import branches, discretion, history, queueing, replies, rights
 from bot.session.prompting import latest
 from bot.session.rules import Action
 from bot.session.scene import Scene
@@ -48,13 +48,18 @@ async def continue_(scene: Scene, call: Call) -> Answer | None:
 @family.command("stop", "Stop every reply being written here, on hidden branches too.")
 async def stop(scene: Scene, _: Call) -> Answer | None:
     running = bool(scene.room.generations or scene.locks())
-    if not running and not (scene.current and scene.current.reply_due):
+    queued = scene.current is not None and scene.current.queue == "waiting"
+    if not running and not queued and not (scene.current and scene.current.reply_due):
         raise Refusal("Nothing is being written.")
     await rights.require(scene, Action.STOP)
     scene.session = scene.session._replace(reply_due=None)
+    if queued:
+        await queueing.pause(scene, scene.session.id, "stopped")
     replies.await_due_reply(scene)
     scene.after(scene.room.stop_everything)
-    return None if running else Answer("The reply that was due is called off. /continue asks for it.")
+    return (
+        None if running or queued else Answer("The reply that was due is called off. /continue asks for it.")
+    )
 
 
 @family.button_action
@@ -100,6 +105,7 @@ async def menu(scene: Scene, call: Call) -> Answer | None:
         (Action.FORK, "Fork from here", "fork", True),
         (None, "Branches", "branch", True),
         (None, "💭 Reasoning", "reasoning", await messages.reasoning(scene.db, message.id)),
+        (None, "🛠 Steps", "steps", message.tool_rounds),
         (None, "Earlier wording", "earlier_wording", await messages.earlier_texts(scene.db, message.id, 1)),
     ]
     buttons = tuple(

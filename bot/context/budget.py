@@ -66,6 +66,8 @@ class Backend:
     model: Model
     window: int
     most_output: int
+    takes_tools: bool = True
+    """Until its server has refused them."""
 
     @property
     def output(self) -> int:

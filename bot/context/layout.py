@@ -1,5 +1,6 @@
 """The prompt is a pure function of the path, ordered from what changes least to what changes most."""
 
+import json
 import re
 from collections import Counter
 from collections.abc import Mapping, Sequence
@@ -10,7 +11,8 @@ from bot.cast.troupe import Troupe
 from bot.context import tokens, tool_rounds
 from bot.context.budget import Budget
 from bot.context.digest import digest_of
-from bot.models.interface import Image, Prompt, Turn
+from bot.context.system import TOOL_RULES
+from bot.models.interface import Image, Prompt, Tool, Turn
 from storage.records import Message, Summary
 
 _GO_ON = "[Carry on from here.]"
@@ -53,6 +55,12 @@ class Window:
     images: Mapping[str, Image] = field(default_factory=dict)
     most_each: int | None = None
     """A tighter cut for each message than the budget's."""
+    tools: Sequence[Tool] = ()
+    """Without any, earlier calls are left out too, as a server that takes no tools would refuse them."""
+    guided: bool = True
+    """Whether the rules for a chat's tools follow `system`."""
+    soul: str | None = None
+    """In work mode, the part of `system` that the first reply freezes."""
 
     @cached_property
     def cut_at(self) -> int:
@@ -91,10 +99,17 @@ class Window:
     def history_tokens(self) -> int:
         return sum(map(self.cost, self.messages))
 
+    @cached_property
+    def tool_tokens(self) -> int:
+        if not self.tools:
+            return 0
+        offered = (json.dumps([tool.name, tool.description, tool.parameters]) for tool in self.tools)
+        return tokens.count(TOOL_RULES) + sum(tokens.count(each) + 3 * tokens.FRAME for each in offered)
+
     @property
     def fixed_tokens(self) -> int:
         framed = sum(tokens.of_message("", part) for part in (self.system, self.story_so_far) if part)
-        return framed + tokens.count(self.recalled)
+        return framed + tokens.count(self.recalled) + (self.tool_tokens if self.tools else 0)
 
     @property
     def tokens(self) -> int:
@@ -114,22 +129,24 @@ class Window:
 
     def prompt(self, instruction: str) -> Prompt:
         turns, tail = self._turns(), "\n\n".join(filter(None, [self.recalled, instruction]))
+        system = f"{self.system}\n\n{TOOL_RULES}" if self.tools and self.guided else self.system
         if turns[-1].role == "assistant":
-            return Prompt(self.system, [*turns, Turn("user", tail or _GO_ON)])
-        return Prompt(self.system, turns, tail=tail)
+            return Prompt(system, [*turns, Turn("user", tail or _GO_ON)], self.tools)
+        return Prompt(system, turns, self.tools, tail=tail)
 
     def _turns(self) -> list[Turn]:
         turns = [Turn("user", f"[The story so far]\n{self.story_so_far}")] if self.story_so_far else []
         seen: set[str] = set()
         for message in self.messages:
-            if message.tool_rounds:
+            if message.tool_rounds and self.tools:
+                message = message._replace(text=tool_rounds.after(message.tool_rounds, message.text))
                 room = self.cut_at - min(tokens.count(message.text), self.cut_at // 2)
-                for turn in tool_rounds.turns_of(message.tool_rounds, room):
-                    _add(turns, turn)
+                for turn in tool_rounds.turns_of(message.tool_rounds or (), room):
+                    add_turn(turns, turn)
             if message.kind != "hidden":
-                _add(turns, self._turn(message, seen))
+                add_turn(turns, self._turn(message, seen))
             if message.id in self.lore:
-                _add(turns, Turn("user", self.lore[message.id]))
+                add_turn(turns, Turn("user", self.lore[message.id]))
         if not turns or turns[0].role == "assistant":
             turns.insert(0, Turn("user", "[The story begins.]"))
         return turns
@@ -142,7 +159,7 @@ class Window:
         window = replace(self, system=tokens.clip(self.system, self.budget.system), recalled="")
         if window.fits:
             return window
-        room = total - tokens.count(window.system) - self.budget.summary - 16
+        room = total - tokens.count(window.system) - self.tool_tokens - self.budget.summary - 16
         for message in reversed(self.messages[:-2]):
             if sum(map(self.cost, kept)) + self.cost(message) > room:
                 break
@@ -185,13 +202,13 @@ class Window:
                 text += f"\n[Attached file: {name}]\n{fence}\n{shown}\n{fence}"
             seen.add(file["digest"])
         if (cost := self.cut_at) < message.tokens:
-            cost //= 2 if message.tool_rounds else 1
+            cost //= 2 if message.tool_rounds and self.tools else 1
             images = images[: cost // 2 // tokens.IMAGE]
             text = tokens.clip(text, cost - len(images) * tokens.IMAGE - 4)
         return Turn(message.role, text, images=tuple(images))
 
 
-def _add(turns: list[Turn], turn: Turn) -> None:
+def add_turn(turns: list[Turn], turn: Turn) -> None:
     """Roles must alternate, so neighbours of one role share a turn."""
     if not (turn.text.strip() or turn.tool_calls or turn.answers):
         return

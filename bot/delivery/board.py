@@ -1,7 +1,7 @@
 """One platform's screen. The core says what each slot should show, and the lanes get it there."""
 
 import asyncio
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from dataclasses import asdict, replace
 from typing import Any
 
@@ -9,7 +9,7 @@ from bot.delivery.calls import Outlet
 from bot.delivery.job import Job
 from bot.delivery.lane import Lane
 from bot.delivery.pacing import Meter
-from bot.delivery.platform import Button, Platform, Speaker, View
+from bot.delivery.platform import Button, File, Platform, Speaker, View
 from bot.events import Place, PostId
 from storage import posts
 from storage.database import Database
@@ -42,13 +42,15 @@ class Board:
         text: Callable[[], str] | None = None,
         *,
         new: bool = False,
+        progress: Callable[[], str] = str,
     ) -> Callable[[], None]:
-        """Returns what to call whenever `text` has more to give."""
+        """Returns what to call whenever `text` or `progress` has more to give."""
         if self._closed:
             return lambda: None  # It stays owed, for the next start.
         lane = self._lane(place)
         fresh = Job(place, slot, version, view, text, [] if new else None, self.recovering)
         job = lane.jobs.setdefault(slot.id, fresh)
+        job.progress = progress
         job.aim(slot, version, view, text)
         lane.wake.set()
         first = True
@@ -60,6 +62,10 @@ class Board:
                 lane.wake.set()
 
         return grew
+
+    async def post_file(self, place: Place, file: File) -> PostId:
+        """Now, and never owed: the caller hears how it went. Raises the platform's errors."""
+        return await self._lane(place).post_file(place, file)
 
     async def resume(self) -> None:
         """Deliver what was still owed when the last process ended."""
@@ -76,8 +82,10 @@ class Board:
     def is_removing(self, place: Place, post: PostId) -> bool:
         return (place.space, post) in self._outlet.removing
 
-    def pending(self, channel: str | None = None) -> list[asyncio.Event]:
-        jobs = (job for lane, _ in self._lanes.values() for job in lane.jobs.values())
+    def pending(self, channel: str | None = None, but: Collection[int] = ()) -> list[asyncio.Event]:
+        """`but` has the messages to leave out."""
+        lanes = self._lanes.values()
+        jobs = (job for lane, _ in lanes for job in lane.jobs.values() if job.slot.message_id not in but)
         return [job.done for job in jobs if channel in (None, job.place.channel)]
 
     async def close(self) -> None:

@@ -37,6 +37,8 @@ class Job:
     """The posts on screen, once they are known."""
     recovered: bool = False
     """A post may have been sent or changed just before a crash, so nothing on record is trusted."""
+    progress: Callable[[], str] = str
+    """While the view streams, a line on what its tools are doing."""
     sent: int = 0
     voice: str | None = None
     """For the speaker's next post: None until it is chosen, and "" where there is none."""
@@ -58,7 +60,7 @@ class Job:
 
     @property
     def waiting_for_text(self) -> bool:
-        return self.text is not None and not self.text().strip()
+        return self.text is not None and not self.text().strip() and not self.progress()
 
     @property
     def speaker(self) -> str:
@@ -97,7 +99,7 @@ class Job:
         *earlier, last = self._split[1] or [""]
         if not last and not view.note and not view.streaming:
             return []
-        note = view.note or ("" if last else "Writing…")
+        note = view.note or (self.progress() if self.text else "") or ("" if last else "Writing…")
         views = [
             *(View(part, speaker=view.speaker, continued=True) for part in earlier),
             replace(view, text=last, note=note, quote=None, continued=True),

@@ -11,6 +11,7 @@ from bot.delivery.calls import Calls, Outlet
 from bot.delivery.job import Job, Urgency, digest
 from bot.delivery.pacing import Meter
 from bot.delivery.platform import (
+    File,
     FloodWaitError,
     Pace,
     PostGoneError,
@@ -19,6 +20,7 @@ from bot.delivery.platform import (
     View,
     VoiceLostError,
 )
+from bot.events import Place, PostId
 from storage import posts
 from storage.records import Post
 
@@ -27,6 +29,7 @@ log = logging.getLogger(__name__)
 _TYPING_SECONDS = 4.5
 _CAUTION_SECONDS = 600
 _LONGEST_BACKOFF = 60
+_FILE_TRIES = 3
 # The share of the whole bot's budget that each kind of call must leave for more urgent ones.
 _OVERALL_SPARE = {Urgency.OWED: 0, Urgency.FIRST_TEXT: 0.15, Urgency.PREVIEW: 0.4}
 
@@ -57,6 +60,21 @@ class Lane:
                     await self.wake.wait()
             if not self.jobs and not self.wake.is_set():
                 return
+
+    async def post_file(self, place: Place, file: File) -> PostId:
+        """Within the budget, but beside the loop, so that an upload holds up no text."""
+        tries = 0
+        while True:
+            await asyncio.sleep(self._channel_wait(0))
+            await self._calls.overall_turn()
+            try:
+                async with self._calls.spending():
+                    return await self._platform.post_file(place, file)
+            except FloodWaitError as flood:
+                if (tries := tries + 1) == _FILE_TRIES:
+                    raise
+                self._cautious_until = time.monotonic() + flood.seconds + _CAUTION_SECONDS
+                await asyncio.sleep(flood.seconds)
 
     def _choose(self) -> tuple[Job | None, float]:
         """The job to work on, or else how long until one may be ready."""

@@ -20,11 +20,11 @@ def direction(hint: str) -> str:
 
 async def regenerate(scene: Scene, old: Message, hint: str) -> None:
     await rights.require(scene, Action.REGENERATE, old)
-    if old.text:
+    if old.is_begun:
         await rights.require_displacing(scene, old.position, old)
     rights.spend_request(scene)
     window = await replies.window_for(scene, old.turn_start)
-    if not old.text:
+    if not old.is_begun:
         # A reply that failed before its first word is no take worth keeping.
         again = messages.change(scene.db, old, status="streaming", note="")
         replies.start(scene, again, window, "regenerate", direction(hint))
@@ -70,10 +70,10 @@ async def continue_action(scene: Scene, reply: Message) -> Action:
 async def continue_reply(scene: Scene, message: Message) -> None:
     await rights.require(scene, await continue_action(scene, message), message)
     rights.spend_request(scene)
-    window = await replies.window_for(scene, message.position if message.text else message.turn_start)
+    window = await replies.window_for(scene, message.position if message.is_begun else message.turn_start)
     message = messages.change(scene.db, message, status="streaming", note="")
     await indexing.unindex(scene.tree, message.id)  # It is indexed afresh once it is whole.
-    replies.start(scene, message, window, "continue", message.text and _CONTINUE)
+    replies.start(scene, message, window, "continue", _CONTINUE * message.is_begun)
     await screen.draw(scene, message)
 
 

@@ -9,7 +9,7 @@ from functools import partial
 from bot.context import prices, tokens
 from bot.context.budget import Backend, Budget
 from bot.context.layout import Window
-from bot.models.interface import ContextOverflowError, Prompt, Reply, Usage
+from bot.models.interface import ContextOverflowError, ModelError, Prompt, Reply, Usage
 from bot.moderation import gate, ledger
 from bot.moderation.ledger import LimitError
 from bot.moderation.limits import DAY, Payer
@@ -61,9 +61,14 @@ class Call:
         self.estimate = window.tokens + tokens.count(instruction)
         await self.stream(window.prompt(instruction), self.estimate, self.reply)
 
-    async def stream(self, prompt: Prompt, estimate: int, reply: Reply) -> None:
-        """One request, into a reply that is still blank. Raises `LimitError` if it may not be made."""
+    async def stream(self, prompt: Prompt, estimate: int, reply: Reply, aside: str = "") -> None:
+        """One request, into a reply that is still blank. Raises `LimitError` if it may not be made.
+
+        One that only serves the call's purpose, such as a sub-agent's, is billed as the action `aside`.
+        """
         core, payer, pauses = self.core, self.payer, self.session.pauses or ()
+        if self.backend.settings.provider == "acp":
+            prompt = self._for_agent(prompt)
         size = round(estimate * self.session.token_scale * _MISCOUNT)
         rates, limits = rates_for(core, self.backend, size, pauses), payer.limits(core.config.limits)
         hold = await core.ledger.reserve(payer.accounts, limits, rates, size, self.backend.output)
@@ -81,6 +86,7 @@ class Call:
             raise
         finally:
             row = self._row(estimate, reply, rates, stopped=stopped)
+            row = row._replace(action=aside, message_id=None) if aside else row
             spent = ledger.amount_of(row.input_tokens + row.output_tokens, row.cost)
             self._unrecorded.append((row, spent, core.ledger.settle(hold, spent)))
 
@@ -99,8 +105,17 @@ class Call:
                 scene.notify(note=f"{self.payer.person.name}: {warning}")
             scene.after(partial(self._unrecorded.remove, made))
 
+    def _for_agent(self, prompt: Prompt) -> Prompt:
+        if not self.core.may_use(space := self.payer.place.space, self.backend):
+            raise ModelError(
+                f'An outside agent works only where its owner allows; add "{space}" to work.spaces.'
+            )
+        memory = (self.session.agent or {}).get(self.backend.name, {})
+        return replace(prompt, memory=memory, aside=self.message_id is None)
+
     def _row(self, estimate: int, reply: Reply, rates: prices.Rates | None, *, stopped: bool) -> UsageRow:
-        written, settings = tokens.count(reply.text + reply.reasoning), self.backend.settings
+        said = reply.text + reply.reasoning + "".join(call.arguments for call in reply.tool_calls)
+        written, settings = tokens.count(said), self.backend.settings
         # A stopped stream has often reported no usage yet, or only its input, but it is still billed.
         billed = written or stopped or reply.ending
         used = reply.usage or Usage(round(estimate * self.session.token_scale) if billed else 0)

@@ -4,10 +4,12 @@ import asyncio
 import logging
 import time
 from collections.abc import Callable, Coroutine, Sequence
+from dataclasses import replace
 from typing import Any
 
 from bot.commands.buttons import button
-from bot.context import indexing, summaries, tokens
+from bot.context import indexing, summaries
+from bot.context.budget import Budget
 from bot.context.layout import Window
 from bot.errors import Refusal
 from bot.events import Person, Place
@@ -28,9 +30,9 @@ _INDEX_BATCH = 100
 _READ_SUMMARY = button("Read the summary", "summary")
 
 
-def needs_tending(room: Room, sent: Window, reply: str) -> bool:
+def needs_tending(room: Room, sent: Window, reply: Message) -> bool:
     """Judged from the prompt just sent, so that most turns read nothing for it."""
-    filling = not sent.prepared and sent.tokens + tokens.count(reply) > sent.budget.prepare_at
+    filling = not sent.prepared and sent.tokens + sent.cost(reply) > sent.budget.prepare_at
     return filling or _needs_repair(room, sent)
 
 
@@ -51,8 +53,10 @@ def _needs_repair(room: Room, window: Window) -> bool:
     return room.needs_repair and window.summary is not None and window.summary.state == "mechanical"
 
 
-async def make_room(core: Core, room: Room, person: Person, reply: Message, upto: int) -> Window | None:
-    """Swap in a summary that makes the path fit. None if the reply has left the path meanwhile."""
+async def make_room(
+    core: Core, room: Room, person: Person, reply: Message, upto: int, most: int | None = None
+) -> Window | None:
+    """Swap in a summary so that the path fits the budget, or `most`. None if the reply has left the path."""
     for may_wait in (True, False):
         async with writing(core, room.place, person) as scene:
             current = await messages.get(scene.db, reply.id)
@@ -60,7 +64,8 @@ async def make_room(core: Core, room: Room, person: Person, reply: Message, upto
             if not run or not run.on_path:
                 return None
             window = await read_window(scene, upto)
-            root = await _enough(scene, window) if window.full else None
+            tighter = replace(window, budget=Budget(most)) if most else window
+            root = await _enough(scene, tighter) if tighter.full else None
             work = room.summarising
             deadline = (work.began if work else time.monotonic()) + scene.policy.summary_seconds
             if not (root and root.state == "mechanical" and may_wait and time.monotonic() < deadline):
@@ -77,11 +82,12 @@ async def make_room(core: Core, room: Room, person: Person, reply: Message, upto
 async def _enough(scene: Scene, window: Window) -> Summary | None:
     """A prepared summary that leaves room to go on, planned now if there is none."""
     budget = window.budget
+    room = budget.total - window.tool_tokens
     if window.prepared:
         left = sum(window.cost(m) for m in window.messages if m.position > window.prepared.last)
-        if left <= budget.total // 2:
+        if left <= room // 2:
             return await summaries.mend(scene.tree, budget, window.prepared)
-    fitting = (n for n in _KEPT_MESSAGES if sum(map(window.cost, window.messages[-n:])) <= budget.total // 3)
+    fitting = (n for n in _KEPT_MESSAGES if sum(map(window.cost, window.messages[-n:])) <= room // 3)
     older = window.messages[: -next(fitting, 1)]
     if not older:
         return None

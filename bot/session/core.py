@@ -3,12 +3,15 @@
 import asyncio
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
+from functools import cached_property
+from typing import TYPE_CHECKING
 from weakref import WeakValueDictionary
 
 from bot.config import CoreConfig
 from bot.context.budget import Backend
 from bot.delivery.board import Board
 from bot.events import Person, Place
+from bot.models.interface import Tool
 from bot.moderation.access import Owners
 from bot.moderation.ledger import Ledger
 from bot.moderation.limits import RequestLog
@@ -16,6 +19,9 @@ from bot.session.policy import Policy, Space
 from bot.session.room import Room
 from storage import sessions, spaces
 from storage.database import Database, Db
+
+if TYPE_CHECKING:
+    from bot.agent.toolbox import Workshop
 
 _IDLE_SECONDS = 600
 
@@ -38,6 +44,19 @@ class Core:
     rooms: WeakValueDictionary[str, Room] = field(default_factory=WeakValueDictionary)
     spaces: WeakValueDictionary[str, Space] = field(default_factory=WeakValueDictionary)
     _space_backends: dict[tuple[str, str], Backend] = field(default_factory=dict)
+    tool_lists: dict[bool, tuple[Tool, ...]] = field(default_factory=dict)
+    """What work mode last offered, by whether the operator lists the space."""
+
+    @cached_property
+    def workshop(self) -> "Workshop":
+        """Loaded by the first work session, so that a bot which only chats never pays for it."""
+        from bot.agent.toolbox import Workshop
+
+        return Workshop(self.config.work)
+
+    async def close_workshop(self) -> None:
+        if "workshop" in vars(self):
+            await self.workshop.__aexit__()
 
     def room(self, place: Place) -> Room:
         room = self.rooms.get(place.channel)
@@ -67,15 +86,20 @@ class Core:
             room.space, room.troupe = space, None
         return room.space
 
-    def models_for(self, policy: Policy) -> list[str]:
+    def may_use(self, space: str, backend: Backend) -> bool:
+        return backend.settings.provider != "acp" or self.config.work.lists(space)
+
+    def models_for(self, place: Place, policy: Policy) -> list[str]:
         """The names that a channel may use. A list with none that is still in the config allows all."""
-        return [name for name in self.backends if name in policy.allowed_models.split()] or list(
+        names = [name for name in self.backends if name in policy.allowed_models.split()] or list(
             self.backends
         )
+        # If only outside agents are left, one is still chosen, so that its refusal can say why.
+        return [name for name in names if self.may_use(place.space, self.backends[name])] or names
 
     def backend(self, place: Place, policy: Policy, *names: str | None) -> Backend:
         """The first of these models that may be used there, or else the channel's own."""
-        allowed = self.models_for(policy)
+        allowed = self.models_for(place, policy)
         name = next(
             (n for n in (*names, policy.model, self.config.defaults.model) if n in allowed), allowed[0]
         )

@@ -14,7 +14,7 @@ from bot.session.asides import in_character
 from bot.session.prompting import latest
 from bot.session.rules import Mode, Role
 from bot.session.scene import Scene
-from storage import library, messages, posts, sessions
+from storage import library, messages, posts, sessions, workspace
 from storage import summaries as stored_summaries
 from storage.copying import copy_path
 from storage.ids import new_id
@@ -33,6 +33,8 @@ async def copy_session(
     # A fork's host may read its secrets, so a member's fork has none, nor reasoning that may quote them.
     trusted = rights.role(scene) >= Role.HOST
     await copy_path(original, through.position, copy, reasoning=trusted)
+    if source.mode == "work":
+        workspace.copy(scene.db, source.id, fresh.id)
     if await indexing.index_some(copy, _INDEXED_AT_ONCE):
         compaction.index_later(scene, home, copy.topic_id)
     live, _ = await stored_summaries.applying(scene.db, through.topic_id, through.position + 1)
@@ -46,7 +48,7 @@ async def copy_session(
     fresh = fresh._replace(note=source.note * trusted, has_personas=source.has_personas)
     mode = "chat" if source.mode == "auto" else source.mode
     system = source.system if trusted or scene.policy.system_visible else None
-    kept = {"title": source.title, "model": source.model, "system": system}
+    kept = {"title": source.title, "model": source.model, "system": system, "soul": source.soul}
     return fresh._replace(started=True, mode=mode, token_scale=source.token_scale, **kept)  # type: ignore[arg-type]
 
 

@@ -9,15 +9,15 @@ from bot.delivery.job import digest
 from bot.errors import Refusal
 from bot.events import UNPOSTED, Person, Posted
 from bot.moderation import gate
-from bot.session import casting, forks, modes, replies, rights, screen, turns
+from bot.session import casting, forks, modes, queueing, replies, rights, screen, turns
 from bot.session.asides import in_character
 from bot.session.changes import text_changed
 from bot.session.prompting import empty_window, enriched, latest, read_window
 from bot.session.rules import Action, Mode
 from bot.session.scene import Scene
-from storage import messages, posts
+from storage import messages, posts, queue
 from storage.ids import new_id
-from storage.records import Attachment, Message, Post
+from storage.records import Attachment, Message, Post, Queued
 
 MAX_MESSAGE_CHARACTERS = 2_000_000
 CLOSED = "This bot is closed to this chat. Its owner can open it by sending /claim here."
@@ -49,7 +49,9 @@ async def receive(scene: Scene, posted: Posted) -> None:
     if scene.abilities.keeps_drafts and (reason := rights.shut_out(scene)):
         raise Refusal(reason)
     earlier = await _earlier_piece(scene, posted)
-    addressed = posted.addressed or (earlier is not None and bool(scene.session.reply_due))
+    waiting = await queueing.holding(scene, posted.continues)
+    earlier = queueing.as_message(waiting) if waiting else earlier
+    addressed = posted.addressed or (earlier is not None and bool(waiting or scene.session.reply_due))
     if not await _counts(scene, posted, addressed=addressed or earlier is not None):
         return
     text = in_character(scene, storable(posted.text))
@@ -66,7 +68,13 @@ async def receive(scene: Scene, posted: Posted) -> None:
 
     first = not scene.session.started
     due = await turns.reply_due(scene, posted, addressed=addressed)
+    queues = due is not None and not earlier and queueing.is_next(scene)
+    if queues:
+        await queueing.require_room(scene)
     due = due and _admitted(scene, posted, due, continued=earlier is not None)
+    if waiting or (queues and due):
+        await _enqueue(scene, posted, text, waiting, due)
+        return
     at_once = due is not None and due <= time.time() and not scene.locks() and not scene.core.closing
     # Everything is read before anything is written, so that the model need not wait for the disk.
     window = await (read_window(scene) if not first and (at_once or posted.uploads) else empty_window(scene))
@@ -101,6 +109,29 @@ async def receive(scene: Scene, posted: Posted) -> None:
     elif due is not None:
         scene.session = scene.session._replace(reply_due=due)
         replies.await_due_reply(scene)
+
+
+async def _enqueue(
+    scene: Scene, posted: Posted, text: str, waiting: Queued | None, due: float | None
+) -> None:
+    """`waiting` is the item that this is a later piece of."""
+    window = await (read_window(scene) if posted.uploads else empty_window(scene))
+    message = await _compose(scene, posted, text, window)
+    if waiting:
+        text, files = _joined(queueing.as_message(waiting), message)
+        steers = waiting.steers and not files
+        message = queueing.as_message(
+            queue.change(scene.db, waiting, text=text, attachments=files, steers=steers)
+        )
+    else:
+        replied_to = await _replied_to(scene, posted, window)
+        await queueing.add(
+            scene, message._replace(quotes=replied_to.position if replied_to else None), posted.post
+        )
+    _remember_post(scene, posted, message, size=len(message.text) - len(waiting.text if waiting else ""))
+    if posted.unfinished:
+        scene.session = scene.session._replace(reply_due=due)  # The queue waits for the other pieces too.
+    replies.await_due_reply(scene)
 
 
 async def would_keep(scene: Scene, posted: Posted) -> bool:
@@ -193,10 +224,14 @@ async def _answer_bare_mention(scene: Scene, posted: Posted) -> None:
         scene.notify(note="Write your words in the same post, or send /help.", quote=posted.post)
 
 
-async def _join(scene: Scene, earlier: Message, piece: Message) -> Message:
+def _joined(earlier: Message, piece: Message) -> tuple[str, list[Attachment] | None]:
     # Clients cut at a line break or a space where they can, and drop it.
     text = "\n".join(filter(None, [earlier.text, piece.text]))
-    files = [*(earlier.attachments or ()), *(piece.attachments or ())] or None
+    return text, [*(earlier.attachments or ()), *(piece.attachments or ())] or None
+
+
+async def _join(scene: Scene, earlier: Message, piece: Message) -> Message:
+    text, files = _joined(earlier, piece)
     size = tokens.of_message(earlier.author_name, text, files)
     joined = messages.change(scene.db, earlier, text=text, attachments=files, tokens=size)
     await text_changed(scene, joined)

@@ -3,13 +3,13 @@
 from bot.commands.buttons import button
 from bot.delivery.job import digest
 from bot.events import Person
-from bot.session import history, rights
+from bot.session import history, queueing, rights
 from bot.session.asides import in_character
 from bot.session.intake import storable
 from bot.session.rules import Mode
 from bot.session.scene import Scene
-from storage import messages, posts
-from storage.records import Message, Post
+from storage import messages, posts, queue
+from storage.records import Message, Post, Queued
 
 _OFFERED = "An edit that is not in use yet."
 
@@ -42,6 +42,23 @@ async def edited(scene: Scene, post: Post, message: Message, text: str) -> None:
     if answers and scene.room.first_in(30, f"edit {message.id} {answers[0].id}"):
         offer = button("🔄 Fresh take", "regen", answers[0].id)
         scene.notify("", offer, note="Edit saved. The reply still answers the old wording.", quote=post.id)
+
+
+async def queued_changed(scene: Scene, post: Post, item: Queued, text: str | None) -> None:
+    """A post of a message that still waits was edited, or with None, deleted."""
+    scene.person = Person(item.author_id, item.author_name)
+    if text is not None and (post.digest == digest(text) or rights.shut_out(scene)):
+        return
+    wording = in_character(scene, storable(text or ""))
+    whole, sizes = await _with_piece(scene, queueing.as_message(item), post, wording)
+    keeps_files = item.attachments and text is not None
+    if not whole.strip() and not keeps_files:
+        await queueing.remove(scene, [item])
+        return
+    queue.change(scene.db, item, text=whole)
+    posts.change(scene.db, post, digest=digest(text))
+    for piece, size in sizes.items():
+        posts.change(scene.db, piece, size=size)
 
 
 def _keeps_canon(scene: Scene, message: Message) -> bool:

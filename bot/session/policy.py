@@ -54,8 +54,10 @@ class Policy(BaseModel):
     """Out-of-character marks, with spaces between: `open...close`, or the start of a line."""
     system: _Prose = ""
     """The system prompt of a chat story that has none of its own."""
+    soul: _Prose = ""
+    """The whole space's persona in work mode. A story keeps the one that it had at its first reply."""
     system_visible: bool = True
-    """Whether members may read the system prompt."""
+    """Whether members may read the system prompt and the soul."""
     context_tokens: Annotated[int, Field(ge=500)] = 24_000
     """The most that one prompt may hold. The model's window lowers it."""
     compact_instructions: Annotated[str, Field(max_length=2000)] = ""

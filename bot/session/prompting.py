@@ -40,13 +40,23 @@ async def empty_window(scene: Scene, pins: Sequence[Pin] = ()) -> Window:
     rating = "general" if policy.rating == "mature" and not scene.is_age_restricted else policy.rating
     house = system.house_rules([scene.space.defaults.rules, policy.rules], rating)
     if scene.mode is Mode.WORK:
-        return Window(budget=budget, system=system.for_work(pins, house, budget), messages=[])
+        return await _for_work(scene, pins, house, budget)
     troupe, personas = await casting.troupe_of(scene), await casting.personas_of(scene)
     prompt = system.for_chat(own_system_prompt(scene), troupe, personas, pins, house, budget)
     # Room for the part of the tail that every request has.
     always = [scene.session.note, *troupe.constant(budget.lore, secret=True)]
     reserved = min(troupe.closing_tokens + sum(map(tokens.count, always)), budget.lore)
     return Window(budget=Budget(budget.total - reserved), system=prompt, messages=[], troupe=troupe)
+
+
+async def _for_work(scene: Scene, pins: Sequence[Pin], house: str, budget: Budget) -> Window:
+    from bot.agent import offering  # The tools are loaded only once there is work.
+
+    soul = scene.session.soul or system.soul_of(scene.policy.soul, await casting.troupe_of(scene))
+    window = Window(budget=budget, system=system.for_work(soul, pins, house, budget), messages=[], soul=soul)
+    if scene.backend.settings.provider == "acp" or not scene.backend.takes_tools:
+        return window
+    return offering.equipped(window, await offering.expected(scene))
 
 
 async def summaries_before(scene: Scene, upto: int) -> tuple[Summary | None, Summary | None]:

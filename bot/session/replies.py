@@ -11,17 +11,16 @@ from bot.cast.troupe import Character
 from bot.cast.voice import Voice
 from bot.context import tokens
 from bot.context.layout import Window
-from bot.context.metering import calibrate, meter_line
 from bot.events import Person, PostId
-from bot.models.interface import ContextOverflowError, Ending, ModelError
-from bot.session import casting, compaction, rights, screen
+from bot.models.interface import ContextOverflowError
+from bot.session import casting, compaction, endings, questions, queueing, rights, screen
 from bot.session.calls import Call
-from bot.session.changes import outdate_summaries, stand_in
 from bot.session.core import Core
 from bot.session.prompting import enriched, latest, note_request, read_window, steering
 from bot.session.room import Generation, Room
+from bot.session.rules import Mode
 from bot.session.scene import Scene, writing
-from storage import messages, posts
+from storage import posts
 from storage.ids import new_id
 from storage.records import Message, Status
 
@@ -30,10 +29,8 @@ log = logging.getLogger(__name__)
 _OVERFLOW_TRIES = 8
 _SAVE_TRIES = 6
 _RECENT = 60
-_ENDINGS: dict[Ending | None, tuple[Status, str]] = {
-    Ending.LENGTH: ("stopped", "Cut off at the model's output limit."),
-    Ending.REFUSED: ("failed", "The model declined to write this."),
-}
+_DELIVERY_TRIES = 10
+_FIRST_RETRY_SECONDS = 0.01
 
 
 def blank_reply(person: Person, speaker: Character | None = None) -> Message:
@@ -76,15 +73,23 @@ def start(
     instruction = "\n\n".join(filter(None, [steering(scene, window, message), instruction]))
     if scene.session.mode == "auto":
         scene.session = scene.session._replace(mode="chat")
-    scene.session = scene.session._replace(last_deletion=None)
+    scene.session = scene.session._replace(last_deletion=None, soul=scene.session.soul or window.soul)
     if behind is None:  # Or the gaps of no length would crowd out the real pauses.
         note_request(scene)
     room.recalled_tokens = tokens.count(window.recalled)
     call = replace(Call.within(scene, action, generation.reply), message_id=message.id)
-    upto = message.position if message.text else message.turn_start
-    work = _write(scene, generation, call, window, upto, instruction, behind)
+    by_agent = call.backend.settings.provider == "acp"
+    if by_agent:
+        generation.reply.approve = partial(questions.for_agent, scene, generation)
+    if scene.mode is Mode.WORK and not by_agent:
+        from bot.agent import run  # Loaded only once there is work.
+
+        work = run.work(scene, generation, call, window, instruction)
+    else:
+        upto = message.position if message.is_begun else message.turn_start
+        work = _write(scene, generation, call, window, upto, instruction, behind)
     generation.call = room.track(asyncio.create_task(work))
-    room.spawn(_see_through(scene, generation, generation.call, call))
+    generation.keeper = room.spawn(_see_through(scene, generation, generation.call, call))
     return generation
 
 
@@ -118,13 +123,14 @@ async def reply_to_latest(scene: Scene, instruction: str = "", speaker: Characte
 
 
 def await_due_reply(scene: Scene) -> None:
-    """Once this action has committed, see that the reply which is due gets written."""
+    """Once this action has committed, see that the reply which is due gets written, or the next queued."""
     core, room = scene.core, scene.room
 
     def arm() -> None:
         if room.reply_timer:
             room.reply_timer.cancel()
-        due = room.session and room.session.reply_due
+        session = room.session
+        due = session and (session.reply_due or (session.queue == "waiting" and time.time()))
         room.reply_timer = room.spawn(_reply_when_due(core, room, due)) if due and not core.closing else None
 
     scene.after(arm)
@@ -135,13 +141,32 @@ async def _reply_when_due(core: Core, room: Room, due: float) -> None:
     async with writing(core, room.place) as scene:
         room.reply_timer = None
         # Whatever holds a lock looks again when it lets go.
-        if not scene.session.reply_due or scene.locks() or core.closing:
+        if scene.current is None or scene.locks() or core.closing:
             return
-        scene.session = scene.session._replace(reply_due=None)
-        if (last := await latest(scene.tree)) and last.role == "user":
-            scene.person = Person(last.author_id, last.author_name)
-            if scene.served and not rights.shut_out(scene):
-                await reply_to_latest(scene)
+        if scene.session.reply_due:
+            scene.session = scene.session._replace(reply_due=None)
+            if (last := await latest(scene.tree)) and last.role == "user":
+                scene.person = Person(last.author_id, last.author_name)
+                if scene.served and not rights.shut_out(scene):
+                    await reply_to_latest(scene)
+                    return
+    if scene.session.queue == "waiting":
+        await _answer_next_queued(core, room)
+
+
+async def _answer_next_queued(core: Core, room: Room) -> None:
+    for attempt in range(_DELIVERY_TRIES):
+        await asyncio.sleep(attempt and _FIRST_RETRY_SECONDS * 2 ** (attempt - 1))
+        try:
+            async with writing(core, room.place) as scene:
+                free = not (scene.locks() or core.closing or scene.session.reply_due)
+                if free and scene.session.queue == "waiting" and await queueing.take_next(scene):
+                    await reply_to_latest(scene)
+            return
+        except Exception as error:
+            log.warning("A queued message could not join the story in %s: %s", room.place.channel, error)
+    async with writing(core, room.place) as scene:
+        await queueing.pause(scene, scene.session.id, "error")
 
 
 async def _write(
@@ -182,31 +207,15 @@ async def _see_through(began: Scene, generation: Generation, task: asyncio.Task[
         return
     await asyncio.wait([task])
     generation.begun.set()
-    status, note = _outcome(task, generation)
+    status, note = endings.outcome(task, generation)
     for attempt in range(_SAVE_TRIES):
         try:
             await _finish(core, room, generation, call, status, note)
             return
         except Exception:
             log.exception("A finished reply could not be stored")
+            generation.stopped = True  # If it was the steering that failed, that stays in the queue.
             await asyncio.sleep(2**attempt / 4)
-
-
-def _outcome(task: asyncio.Task[None], generation: Generation) -> tuple[Status, str]:
-    if generation.has_strayed():
-        return (
-            ("done", "") if generation.text().strip() else ("failed", "The model wrote someone else's lines.")
-        )
-    if task.cancelled():
-        return "stopped", generation.stop_note
-    if isinstance(error := task.exception(), ModelError):
-        return "failed", str(error)[:200]
-    if error:
-        log.error("A reply failed", exc_info=error)
-        return "failed", "Something went wrong while writing this. The log has the details."
-    if generation.reply.ending not in _ENDINGS and not generation.reply.text.strip():
-        return "failed", "The model sent an empty reply."
-    return _ENDINGS.get(generation.reply.ending, ("done", ""))
 
 
 async def _finish(
@@ -215,30 +224,19 @@ async def _finish(
     asker = call.payer.person
     async with writing(core, room.place, asker) as scene:
         room.generations.pop(generation.message.id, None)
-        message = await messages.get(scene.db, generation.message.id)
-        assert message is not None
-        text, reply = generation.text().rstrip(), generation.reply
         current = scene.session.id == call.session.id
-        if scene.policy.meter and not note:
-            note = meter_line(call.backend.limit(scene.policy.context_tokens), call.estimate, reply.usage)
-        ended = {
-            "text": text,
-            "tokens": tokens.of_message(message.author_name, text),
-            "status": status,
-            "note": note,
-        }
-        # Drawn first, so that its reads do not hold the write lock.
-        await screen.draw(scene, message._replace(**ended), place=True)  # type: ignore[arg-type]
-        messages.change(scene.db, message, reasoning=reply.reasoning or None, **ended)
-        outdate_summaries(scene, message)
-        if call.action != "reply":
-            await stand_in(scene)
-        call.record(scene)
-        if current and reply.usage:
-            scale = calibrate(
-                call.backend, room.counts, scene.session.token_scale, call.estimate, reply.usage
-            )
-            scene.session = scene.session._replace(token_scale=scale)
+        goes_on = generation.steered and status == "done"
+        if goes_on and (generation.stopped or core.closing or not current):
+            goes_on, status, note = False, "stopped", generation.stop_note
+        message = await endings.store(scene, generation, call, status, note)
+        if goes_on:
+            for item in await queueing.steering(scene, message):
+                await queueing.join(scene, item)
+            await reply_to_latest(scene)
+        elif status != "done" and call.session.mode == "work":
+            await queueing.pause(scene, call.session.id, "failed" if status == "failed" else "stopped")
+        elif current and scene.session.queue:
+            await queueing.forget_steering(scene, await queueing.items(scene))
         await_due_reply(scene)
     if (
         current
@@ -248,7 +246,7 @@ async def _finish(
         and len(call.sent.troupe.characters) > 1
     ):
         room.spawn(_pass_the_turn(core, room, asker, message))
-    if current and not core.closing and call.sent and compaction.needs_tending(room, call.sent, text):
+    if current and not core.closing and call.sent and compaction.needs_tending(room, call.sent, message):
         room.spawn(_tend_summaries(core, room, asker))
 
 

@@ -3,7 +3,7 @@
 import asyncio
 import time
 from collections import deque
-from collections.abc import Callable, Coroutine
+from collections.abc import Callable, Collection, Coroutine
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -15,7 +15,16 @@ from bot.events import Place
 from bot.models.interface import Reply
 from bot.session.policy import Space
 from bot.tasks import logged
-from storage.records import Channel, Message, Session, Summary
+from storage.records import Channel, Message, Question, Session, Summary, ToolUse
+
+_LONGEST_PROGRESS = 120
+
+
+@dataclass(eq=False)
+class Asking:
+    question: Question
+    answer: asyncio.Future[bool | None] = field(default_factory=asyncio.Future)
+    """None if nobody decided."""
 
 
 @dataclass(eq=False)
@@ -37,6 +46,19 @@ class Generation:
     """Set by its first text, or by its end."""
     on_screen: Callable[[], None] = lambda: None
     """Tells the delivery lane that there is more to show."""
+    rounds: list[list[ToolUse]] = field(default_factory=list)
+    asking: Asking | None = None
+    steered: bool = False
+    """Its run has ended between two steps, to let people's messages in."""
+    stopped: bool = False
+    keeper: asyncio.Task[None] | None = None
+    """Waits for `call`, and stores how it ended."""
+
+    def progress(self) -> str:
+        if self.asking:
+            return "Waiting for a decision."
+        steps = self.reply.steps
+        return f"Step {len(steps)}: {steps[-1].title[:_LONGEST_PROGRESS]}" if steps else ""
 
     def text(self) -> str:
         written = self.voice.own_part(self.reply.text) if self.voice else self.reply.text
@@ -47,7 +69,7 @@ class Generation:
         return self.voice is not None and self.voice.has_strayed(self.reply.text)
 
     def stop(self, note: str = "Stopped.") -> None:
-        self.stop_note = note
+        self.stop_note, self.stopped = note, True
         if self.call:
             self.call.cancel()
 
@@ -95,6 +117,7 @@ class Room:
     """Counts the commits that wrote something, by which a watcher tells one from a growing reply."""
     hearers: set[Callable[[View], object]] = field(default_factory=set)
     """Called with each notice, once it has been committed."""
+    _asked: asyncio.Future[None] | None = None
     _noticed: dict[str, float] = field(default_factory=dict)
 
     def changed(self) -> None:
@@ -109,6 +132,21 @@ class Room:
         task.add_done_callback(self.tasks.discard)
         return task
 
+    def waiting(self) -> list[Generation]:
+        """Those that can do nothing until a person decides."""
+        return [each for each in self.generations.values() if each.asking and not each.stopped]
+
+    def begin_asking(self, generation: Generation, asking: Asking) -> None:
+        generation.asking = asking
+        generation.on_screen()
+        if asked := self._asked:
+            self._asked = None
+            asked.set_result(None)
+
+    def next_question(self) -> asyncio.Future[None]:
+        self._asked = self._asked or asyncio.Future()
+        return self._asked
+
     def first_in(self, seconds: float, notice: str) -> bool:
         """Whether a notice is due, so that a burst of posts gets it once."""
         now = time.monotonic()
@@ -118,15 +156,16 @@ class Room:
         self._noticed[notice] = now + seconds
         return True
 
-    def stop_everything(self, note: str = "Stopped.") -> None:
+    def stop_everything(self, note: str = "Stopped.", but: Collection[Generation] = ()) -> None:
         for generation in self.generations.values():
-            generation.stop(note)
+            if generation not in but:
+                generation.stop(note)
         if self.summarising and self.summarising.asked:
             self.summarising.stop()
 
-    def interrupt(self, note: str) -> None:
+    def interrupt(self, note: str, but: Collection[Generation] = ()) -> None:
         """End background work too. A reply that is due stays on record."""
-        self.stop_everything(note)
+        self.stop_everything(note, but)
         if self.summarising:
             self.summarising.stop()
         if self.reply_timer:

@@ -55,6 +55,7 @@ class Action(Enum):
     VOTE = "vote on takes"
     CHANGE_VOTE = "change when a vote closes"
     KEEP_TAKE = "choose the take to keep"
+    STEER = "steer a run"
     MODERATE = "use the moderators' commands"
 
 
@@ -92,7 +93,7 @@ _ALWAYS = _offered(chat=set(), work=set())
 
 # Action -> each mode that offers it -> the locks that refuse it there.
 MODES: Final[Mapping[Action, Mapping[Mode, Set[Lock]]]] = {
-    Action.SEND: _offered(chat={_S, _C}, work={_S, _C}),
+    Action.SEND: _offered(chat={_S, _C}, work={_C}),
     Action.ASK_FOR_REPLY: _offered(chat={_S, _C}, work={_S, _C}),
     Action.REGENERATE: _offered(chat={_S}, work={_S}),
     Action.REPLY_BELOW: _offered(chat={_C}, work=None),
@@ -137,6 +138,7 @@ MODES: Final[Mapping[Action, Mapping[Mode, Set[Lock]]]] = {
     Action.VOTE: _offered(chat=set(), work=None),
     Action.CHANGE_VOTE: _offered(chat=set(), work=None),
     Action.KEEP_TAKE: _offered(chat={_S, _C}, work=None),
+    Action.STEER: {Mode.WORK: set()},
     Action.MODERATE: _ALWAYS,
 }
 
@@ -191,6 +193,7 @@ ROLES: Final[Mapping[Action, Mapping[str, Role]]] = {
     Action.VOTE: _EVERYONE,
     Action.CHANGE_VOTE: _THE_SCENE,
     Action.KEEP_TAKE: _THE_SCENE,
+    Action.STEER: _EVERYONE,
     Action.MODERATE: dict.fromkeys(_EVERYONE, Role.MODERATOR),
 }
 
@@ -213,7 +216,8 @@ _INSTEAD = {
     Action.REPLY_BELOW: "/regen writes another take.",
     Action.WRITE_TAKES: "/regen writes another take.",
     Action.EDIT_OWN: "/resend saves it and gets a new reply.",
-    Action.SYSTEM_PROMPT: "Work mode has instructions of its own.",
+    Action.SYSTEM_PROMPT: "Work mode has the /soul instead.",
+    Action.STEER: "/stop ends a reply, and /regen takes a hint.",
     Action.NEW_TOPIC: "/new starts another story.",
 }
 

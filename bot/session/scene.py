@@ -2,7 +2,7 @@
 
 import asyncio
 import time
-from collections.abc import AsyncIterator, Callable
+from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import asynccontextmanager
 
 from bot.context.budget import Backend
@@ -141,10 +141,10 @@ class Scene:
         posts.save_slot(self.db, slot, stored(view), version, new=new)
         self._keeps_channel = True
 
-        text = generation.text if generation else None
+        text, progress = (generation.text, generation.progress) if generation else (None, str)
 
         def hand_to_board() -> None:
-            grew = self.board.show(self.place, slot, version, view, text, new=new)
+            grew = self.board.show(self.place, slot, version, view, text, new=new, progress=progress)
             if generation:
                 generation.on_screen = grew
 
@@ -194,3 +194,14 @@ async def writing(core: Core, place: Place, person: Person = NOBODY) -> AsyncIte
                 room.space = None  # The commit may have gone through, so read the room afresh.
             raise
         scene._apply()
+
+
+async def apart(began: Scene, action: Callable[[Scene], Awaitable[None]]) -> None:
+    """Write on behalf of a running reply. A stop that comes meanwhile does not cut the action in two."""
+
+    async def write() -> None:
+        async with writing(began.core, began.place, began.person) as scene:
+            if began.committed.result():
+                await action(scene)
+
+    await asyncio.shield(began.room.track(asyncio.create_task(write())))

@@ -170,7 +170,7 @@ def _take_buttons(scene: Scene, message: Message, standing: Standing) -> list[Bu
 async def _reply_buttons(scene: Scene, message: Message, standing: Standing) -> list[Button]:
     cut_short = message.status != "done"
     row = [button("🔄 Retry" if message.status == "failed" else "🔄", "regen", message.id)]
-    if cut_short and message.text:
+    if cut_short and message.is_begun:
         row.append(button("⏩ Continue", "continue", message.id))
     if not cut_short and rules.offers(scene.mode, Action.REPLY_BELOW):
         row.append(button("⬇", "below", message.id))

@@ -96,6 +96,7 @@ async def _request(scene: Scene, node: Summary, focus: str) -> tuple[Window, str
         notes = "\n\n".join(part.text for part in await stored.get(scene.db, node.children))
         shown = Message(0, 0, 0, 0, "user", "", "Notes", notes, tokens.of_message("Notes", notes))
         window = replace(window, messages=[shown], story_so_far="", most_each=window.budget.total * 3 // 4)
+        window = replace(window, tools=())
         what = "Merge these notes on the story into one summary"
     elif (window.summary.last if window.summary else 0) + 1 == node.first:
         # The same prefix as the story's own requests, so nearly all of it is read from the cache.
@@ -111,6 +112,7 @@ async def _request(scene: Scene, node: Summary, focus: str) -> tuple[Window, str
     instruction = (
         f"[Step out of the story. {what}, in its language and at most {size * 3 // 5} words. Keep names, who "
         "did what, facts, promises and open threads. Write only the summary."
+        f"{' Call no tool.' * bool(window.tools)}"
         f"{wishes and f' Take special care over this: {wishes}'}]"
     )
     room = replace(window.budget, total=window.budget.total - tokens.count(instruction))

@@ -4,15 +4,18 @@ import asyncio
 import logging
 import time
 
-from bot.context import tokens
+from bot.context import tokens, tool_rounds
 from bot.delivery.board import place_of
+from bot.events import Person
 from bot.moderation import retention
-from bot.session import replies, screen, voting
+from bot.session import endings, questions, queueing, replies, rights, screen, voting
 from bot.session.calls import rates_for
 from bot.session.changes import outdate_summaries
 from bot.session.core import Core
-from bot.session.scene import writing
-from storage import importing, messages, sessions
+from bot.session.room import Asking
+from bot.session.scene import Scene, writing
+from storage import importing, messages, sessions, steps
+from storage.records import Message
 from storage.sweeping import sweep
 
 log = logging.getLogger(__name__)
@@ -33,19 +36,39 @@ async def recover(core: Core, platform: str) -> None:
     for channel, message_id in unfinished:
         async with writing(core, place_of(channel)) as scene:
             if message := await messages.get(scene.db, message_id):
-                size = tokens.of_message("", message.text)
-                message = messages.change(scene.db, message, status="stopped", note=INTERRUPTED, tokens=size)
-                outdate_summaries(scene, message)
-                await screen.draw(scene, message, place=True)
+                await _take_up(scene, await endings.gather_rounds(scene, message))
     board.recovering = False
     await voting.resume(core, platform)
     for channel in waiting:
         async with writing(core, place_of(channel)) as scene:
             # Not at once, so that one reply also covers what was posted while we were away.
-            scene.session = scene.session._replace(
-                reply_due=max(scene.session.reply_due or 0, time.time() + 1)
-            )
+            if due := scene.session.reply_due:
+                scene.session = scene.session._replace(reply_due=max(due, time.time() + 1))
             replies.await_due_reply(scene)
+
+
+async def _take_up(scene: Scene, message: Message) -> None:
+    """A reply that waited for a decision goes on waiting. Any other is closed."""
+    if question := await steps.question_of(scene.db, message.id):
+        scene.person = Person(question.asker_id, question.asker_name)
+        # An outside agent's request ended with its process.
+        ours = question.kind != "agent" and scene.backend.settings.provider != "acp"
+        if (
+            ours
+            and message.topic_id == scene.session.topic_id
+            and scene.served
+            and not rights.shut_out(scene)
+        ):
+            window = await replies.window_for(scene, message.position - 1)
+            scene.room.begin_asking(replies.start(scene, message, window, "continue"), Asking(question))
+            await screen.draw(scene, message)
+            return
+        questions.drop(scene, question)
+    size = tokens.of_message("", message.text) + tool_rounds.size_of(message.tool_rounds or ())
+    message = messages.change(scene.db, message, status="stopped", note=INTERRUPTED, tokens=size)
+    outdate_summaries(scene, message)
+    await screen.draw(scene, message, place=True)
+    await queueing.pause(scene, (await sessions.of_topic(scene.db, message.topic_id)).id, "stopped")
 
 
 async def save_streams(core: Core) -> None:

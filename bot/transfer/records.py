@@ -10,7 +10,7 @@ END: Final = "end"
 LEFT_OUT: Final[dict[str, tuple[str, ...]]] = {
     "session": (
         *("id", "channel_id", "host_id", "started", "active_at", "reply_due", "last_deletion"),
-        *("token_scale", "requested_at", "pauses", "canon"),
+        *("token_scale", "requested_at", "pauses", "canon", "soul", "queue", "agent"),
     ),
     "item": ("space_id",),
     "topic": ("session_id",),

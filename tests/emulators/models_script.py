@@ -1,6 +1,7 @@
 """What a test tells the model emulator to say, and what the emulator records."""
 
 import asyncio
+import json
 import re
 from collections.abc import Sequence
 from dataclasses import KW_ONLY, dataclass, field
@@ -67,5 +68,19 @@ class Call:
 
     @property
     def input_tokens(self) -> int:
-        sent = len(self.text.encode(errors="replace")) // 4 + 1
+        sent = len((self.text + self._tool_text).encode(errors="replace")) // 4 + 1
         return min(sent, self.kept_tokens or sent)
+
+    @property
+    def _tool_text(self) -> str:
+        """The tools on offer, the calls made, and the thinking that went back with them."""
+        items = self.body.get("messages") or self.body.get("input") or []
+        blocks = [part for item in items if isinstance(item.get("content"), list) for part in item["content"]]
+        found = [
+            *self.body.get("tools", ()),
+            *(made["function"] for item in items for made in item.get("tool_calls", ())),
+            *(item["arguments"] for item in items if "arguments" in item),
+            *(item["reasoning_content"] for item in items if item.get("reasoning_content")),
+            *(part[key] for part in blocks for key in ("input", "thinking") if key in part),
+        ]
+        return "".join(each if isinstance(each, str) else json.dumps(each) for each in found)

@@ -66,6 +66,25 @@ def upgrade() -> None:
         sa.PrimaryKeyConstraint("digest"),
     )
     op.create_table(
+        "handovers",
+        sa.Column("address", sa.Text(), autoincrement=False, nullable=False),
+        sa.Column("id", sa.BigInteger(), autoincrement=False, nullable=False),
+        sa.Column("until", sa.Double(), nullable=False),
+        sa.Column("taker", sa.BigInteger(), nullable=False),
+        sa.Column("body", sa.LargeBinary(), nullable=False),
+        sa.PrimaryKeyConstraint("address", "id"),
+    )
+    op.create_table(
+        "holds",
+        sa.Column("account", sa.Text(), autoincrement=False, nullable=False),
+        sa.Column("id", sa.BigInteger(), autoincrement=False, nullable=False),
+        sa.Column("worker", sa.BigInteger(), nullable=False),
+        sa.Column("tokens", sa.BigInteger(), nullable=False),
+        sa.Column("unpriced_tokens", sa.BigInteger(), nullable=False),
+        sa.Column("cost", sa.Double(), nullable=False),
+        sa.PrimaryKeyConstraint("account", "id"),
+    )
+    op.create_table(
         "in_use",
         sa.Column("channel_id", sa.Text(), autoincrement=False, nullable=False),
         sa.Column("item_id", sa.BigInteger(), autoincrement=False, nullable=False),
@@ -86,7 +105,7 @@ def upgrade() -> None:
     op.create_table(
         "live_rounds",
         sa.Column("message_id", sa.BigInteger(), autoincrement=False, nullable=False),
-        sa.Column("number", sa.Integer(), autoincrement=False, nullable=False),
+        sa.Column("number", sa.BigInteger(), autoincrement=False, nullable=False),
         sa.Column("uses", sa.JSON(none_as_null=True), nullable=False),
         sa.PrimaryKeyConstraint("message_id", "number"),
     )
@@ -147,9 +166,17 @@ def upgrade() -> None:
     op.create_index(
         "ix_messages_unindexed",
         "messages",
-        ["topic_id"],
+        ["topic_id", "id"],
         sqlite_where=sa.text('"indexed" = 0'),
         postgresql_where=sa.text("NOT indexed"),
+    )
+    op.create_table(
+        "notes",
+        sa.Column("kind", sa.Text(), autoincrement=False, nullable=False),
+        sa.Column("key", sa.Text(), autoincrement=False, nullable=False),
+        sa.Column("until", sa.Double(), nullable=False),
+        sa.Column("value", sa.Text(), nullable=False),
+        sa.PrimaryKeyConstraint("kind", "key"),
     )
     op.create_table(
         "owners",
@@ -219,7 +246,7 @@ def upgrade() -> None:
         sa.Column("deadline", sa.Double(), nullable=False),
         sa.Column("asker_id", sa.Text(), nullable=False),
         sa.Column("asker_name", sa.Text(), nullable=False),
-        sa.Column("call", sa.Integer(), nullable=False),
+        sa.Column("call", sa.BigInteger(), nullable=False),
         sa.PrimaryKeyConstraint("id"),
     )
     op.create_table(
@@ -363,6 +390,14 @@ def upgrade() -> None:
         sa.PrimaryKeyConstraint("id"),
     )
     op.create_index("ix_summaries_stretch", "summaries", ["topic_id", "last"])
+    op.create_table(
+        "tenures",
+        sa.Column("kind", sa.BigInteger(), autoincrement=False, nullable=False),
+        sa.Column("number", sa.BigInteger(), autoincrement=False, nullable=False),
+        sa.Column("total", sa.BigInteger(), nullable=False),
+        sa.Column("holder", sa.BigInteger(), nullable=False),
+        sa.PrimaryKeyConstraint("kind", "number"),
+    )
     op.create_table(
         "term_counts",
         sa.Column("topic_id", sa.BigInteger(), autoincrement=False, nullable=False),

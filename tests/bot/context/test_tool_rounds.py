@@ -6,10 +6,12 @@ from bot.context import tool_rounds
 from bot.context.budget import Budget
 from bot.context.layout import Window
 from bot.models.factory import open_model
-from bot.models.interface import Reply
+from bot.models.interface import Reply, Tool
 from bot.models.settings import ModelSettings
 from storage.records import Message
 from tests.storyteller import prose
+
+READ = Tool("read", "Read.", {"type": "object"})
 
 
 def story():
@@ -31,8 +33,10 @@ async def test_wherever_the_cut_falls_results_shrink_first_and_pairs_stay_whole(
     seen = []
     async with contextlib.AsyncExitStack() as stack:
         stack.push_async_callback(backend.close)
-        for total in (20_000, 4000, 1500, 900, 600, 200):
-            window = Window(budget=Budget(total), system="Be brief.", messages=story()).squeezed()
+        for total in (20_000, 3000, 1500, 1100, 800, 300):
+            window = Window(
+                budget=Budget(total), system="Be brief.", messages=story(), tools=[READ]
+            ).squeezed()
             await backend.stream(window.prompt(""), Reply())
             call = model.requests[-1]
             assert call.input_tokens <= total

@@ -86,7 +86,9 @@ async def _send_a_draft(scene, name):
 
 
 async def _leave_a_post_waiting(scene):
-    await scene.play.set(reply="pause", pause_seconds=600)
+    # In work mode, a post that asks for a reply during another would be queued instead.
+    queues = scene.mode is Mode.WORK and scene.play.model.held
+    await scene.play.set(reply="manual" if queues else "pause", pause_seconds=600)
     await scene.play.say(scene.author, "Anyone there?")
 
 
@@ -144,7 +146,8 @@ async def _keep_a_take(scene, name):
         topic_id, reply = play.rows().session.topic_id, play.rows().path[1]
         row = [topic_id, topic_id, f"[{reply.id}]"]
         play.sql.execute(
-            "INSERT OR IGNORE INTO contests (id, topic_id, takes, voting) VALUES (?, ?, ?, 0)", row
+            "INSERT INTO contests (id, topic_id, takes, voting) VALUES (?, ?, ?, false) ON CONFLICT DO NOTHING",
+            row,
         )
     return await play.command(name, "/keep 1")
 
@@ -200,5 +203,6 @@ RECIPES = {
         send("/vote {}m"), then("/takes 2", "/vote 7d"), repeatable=True, after=(Action.VOTE,)
     ),
     Action.KEEP_TAKE: Recipe(_keep_a_take, then("/takes 2")),
+    Action.STEER: Recipe(send("/steer Mind the {} ledgers."), repeatable=True),
     Action.MODERATE: Recipe(send("/mod set pause_seconds {}"), repeatable=True),
 }

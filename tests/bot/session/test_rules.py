@@ -30,12 +30,14 @@ PROMISES = [
     (Action.SYSTEM_PROMPT, IDLE, True, False),
     (Action.NEW_TOPIC, IDLE, True, False),
     (Action.RESUME_TOPIC, IDLE, True, True),
+    (Action.SEND, GENERATING, False, True),
+    (Action.STEER, GENERATING, False, True),
     (Action.STOP, set(Lock), True, True),
 ]
 
 ANY_MEMBER = {Action.SEND, Action.EDIT_OWN, Action.DELETE_OWN, Action.STOP, Action.COMPACT, Action.FORK}
 ANY_MEMBER |= {Action.EXPORT, Action.SPEAK, Action.PERSONA, Action.ROLL}
-ANY_MEMBER |= {Action.ADD_PROSE, Action.VOTE}
+ANY_MEMBER |= {Action.ADD_PROSE, Action.VOTE, Action.STEER}
 WHOEVER_TOOK_PART = {
     *(Action.ASK_FOR_REPLY, Action.REGENERATE, Action.REPLY_BELOW, Action.CONTINUE, Action.CONTINUE_EARLIER),
     *(Action.KEEP_REPLY, Action.SWITCH_BRANCH, Action.NAME_BRANCH, Action.DELETE_BRANCH, Action.EDIT_REPLY),
