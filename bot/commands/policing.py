@@ -3,9 +3,10 @@
 import time
 from collections.abc import Callable
 
-from bot.commands.durations import leading_duration
+from bot.commands.buttons import button
+from bot.commands.durations import FOREVER, leading_duration
 from bot.commands.registry import Call, Family, Option, first_word, fixed
-from bot.commands.whom import person_meant
+from bot.commands.whom import keep_name, listed, person_meant
 from bot.delivery.markup import escape
 from bot.delivery.platform import Answer
 from bot.errors import Refusal
@@ -19,12 +20,13 @@ family = Family("Moderation")
 
 _SCOPE = Option("scope", "channel, if left out, or space", fixed("channel", "space"))
 _DURATION = Option(
-    "duration", "As in 30m or 7d. With none, until it is lifted", fixed("10m", "1h", "1d", "7d")
+    "duration", "As in 30m or 7d. With none, until it is lifted", fixed("10m", "1h", "1d", "7d", FOREVER)
 )
 _WHO = Option("person", "Who", kind="person")
 _WHO_OR_ROLE = Option("who", "A person or a role", kind="person_or_role")
 _LONGEST_REASON = 200
 _LISTED = 40
+_BUTTONS = 10
 
 
 @family.command(
@@ -52,13 +54,15 @@ async def resume(scene: Scene, call: Call) -> Answer | None:
     scope, rest = _scope(call.text)
     place, paused = scene.place, scene.space.standings["paused"]
     here = [key for key in (place.channel, place.parent, WHOLE_SPACE) if key is not None]
-    ending = [*paused] if scope == "space" else here[:2] if scope else here
+    ending = [*paused] if scope == "space" else here[:-1] if scope else here
     ending = [key for key in ending if gate.in_force(paused.get(key))]
     if rest or not ending:
         raise Refusal("Send /mod resume, and perhaps space." if rest else "There is no such pause here.")
     for key in ending:
         standings.withdraw(scene, "paused", key)
     audit.record(scene, "ended a pause")
+    if WHOLE_SPACE not in ending and gate.in_force(paused.get(WHOLE_SPACE)):
+        return Answer("This channel's pause is over, but the whole space's goes on. /mod resume ends that.")
     scene.notify(note=f"{scene.person.name} ended the pause. Posts made meanwhile were not kept.")
     return None
 
@@ -74,11 +78,7 @@ async def resume(scene: Scene, call: Call) -> Answer | None:
 )
 async def block(scene: Scene, call: Call) -> Answer | None:
     if not call.text and not call.post:
-        blocks = [each for each in scene.space.standings["blocked"].values() if gate.in_force(each)]
-        lines = [
-            f"{b.subject}{_lasting(b.until and b.until - time.time(), ', for another ')}" for b in blocks
-        ]
-        return Answer(escape("\n".join(lines[-_LISTED:])) or "Nobody is blocked here.")
+        return await _blocks(scene)
     person, rest = await person_meant(scene, call)
     seconds, reason = leading_duration(rest)
     if len(reason) > _LONGEST_REASON:
@@ -88,13 +88,26 @@ async def block(scene: Scene, call: Call) -> Answer | None:
     if any(key in scene.space.standings["moderator"] for key in (person.id, *person.roles)):
         _require_admin(scene, "block a moderator")
     standings.declare(scene, Standing(scene.place.space, "blocked", person.id, _until(seconds), reason))
+    keep_name(scene, person)
     halting.halt(scene, _within(WHOLE_SPACE), "Stopped by a moderator.", person.id)
     detail = f"{person.name}{_lasting(seconds, ' for ')}{reason and f' ({reason})'}"
     audit.record(scene, "blocked someone", detail, subject_id=person.id)
     return Answer(
-        f"{escape(person.name)} is blocked{_lasting(seconds, ' for ')}. With their name, /mod restore undoes "
-        "what they did to this story, and /mod purge erases what they wrote."
+        f"{escape(person.name)} is blocked{_lasting(seconds, ' for ') or ' until /mod unblock'}. With their "
+        "name, /mod restore undoes what they did to this story, and /mod purge erases what they wrote."
     )
+
+
+async def _blocks(scene: Scene) -> Answer:
+    blocks = [each for each in scene.space.standings["blocked"].values() if gate.in_force(each)]
+    lines, buttons = [], []
+    for number, each in enumerate(blocks[-_LISTED:], 1):
+        left = _lasting(each.until and each.until - time.time(), ", for another ")
+        reason = f": {each.detail}" if each.detail and scene.is_discreet else ""
+        lines.append(f"**{number}** · {escape(f'{await listed(scene, each.subject)}{left}{reason}')}")
+        buttons.append(button(f"Unblock {number}", "mod unblock", 0, each.subject))
+    lines += [f"And {len(blocks) - _LISTED} more."] * (len(blocks) > _LISTED)
+    return Answer("\n".join(lines) or "Nobody is blocked here.", tuple(buttons[-_BUTTONS:]))
 
 
 @family.command("mod unblock", "Lift a block.", _WHO, moderators_only=True)
@@ -112,13 +125,15 @@ async def unblock(scene: Scene, call: Call) -> Answer | None:
 )
 async def grant(scene: Scene, call: Call) -> Answer | None:
     if not call.text and not call.post:
-        granted = escape(", ".join(scene.space.standings["moderator"])) or "nobody else"
+        names = [await listed(scene, key) for key in list(scene.space.standings["moderator"])]
+        granted = escape(", ".join(names)) or "nobody else"
         return Answer(f"The moderators are this space's admins, and {granted}.")
     _require_admin(scene, "choose moderators")
     person = await _person_or_role(scene, call)
     if person.shared:
         raise Refusal("Several people can post under that name, so it can't be a moderator.")
     standings.declare(scene, Standing(scene.place.space, "moderator", person.id))
+    keep_name(scene, person)
     audit.record(scene, "made a moderator", person.name, subject_id=person.id)
     return Answer(f"{escape(person.name)} can now use /mod here.")
 

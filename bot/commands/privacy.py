@@ -14,6 +14,7 @@ from bot.errors import Refusal
 from bot.moderation import erasure, retention, standings
 from bot.moderation.erasure import Outcome, counted
 from bot.moderation.erasure_export import own_data
+from bot.moderation.limits import Limit
 from bot.session.scene import Scene
 from storage import erasure as stored
 from storage.erasure import Target
@@ -99,6 +100,9 @@ async def forget(scene: Scene, call: Call) -> Answer | Later:
         raise Refusal("That button is someone else's. Send /privacy forget to erase your own data.")
     if not asked.isdecimal() or time.time() - int(asked) > _CONFIRM_SECONDS:
         raise Refusal("That button has expired. Send /privacy forget again.")
+    # An erasure holds up whole channels, and even blocked people and strangers may ask for one.
+    once = Limit(f"forget {place.space} {person.id}", "requests", "minute", 1, "for erasing your data")
+    core.requests.spend([once], 1)
     if place.private:
         stored.drop_preferences(scene.db, person.id)
     scene.after(lambda: core.private_entries.pop(person.id, None))

@@ -101,7 +101,7 @@ async def _person(scene: Scene, call: Call) -> tuple[Person | None, str]:
     try:
         return await person_meant(scene, call)
     except Refusal:
-        if call.text.startswith("@"):
+        if call.text.startswith("@") or (call.post and not call.text):
             raise
         return None, call.text
 

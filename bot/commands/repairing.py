@@ -84,28 +84,28 @@ async def _leaving(scene: Scene, call: Call) -> list[Message]:
 
 @family.command(
     "mod restore",
-    "Undo the last edit, delete, switch or rewind here, or all of one person's.",
+    "Undo the last edit, delete, switch or rewind here, or all of one person's or of a time.",
     Option("person", "Whose to undo", kind="person"),
     Option("since", "How far back, as in 2h. A day, if left out"),
 )
 async def restore(scene: Scene, call: Call) -> Answer | None:
-    person, rest = await person_meant(scene, call) if call.text or call.post else (None, "")
+    named = call.post or leading_duration(call.text)[1]
+    person, rest = await person_meant(scene, call) if named else (None, call.text)
     seconds, rest = leading_duration(rest)
     if rest:
         raise Refusal("Send /mod restore, and perhaps a person and a time, as in 2h.")
     since = time.time_ns() - (seconds or (_DAY if person else 7 * _DAY)) * 10**9
-    found = await entries.with_messages(
-        scene.db, scene.place.space, scene.session.topic_id, since, _MOST_UNDONE
-    )
-    undone = 0
-    for entry in found:
-        if (person is None or entry.actor_id == person.id) and await undoing.undo(scene, entry):
+    undone, whose = 0, "their" if person else "the"
+    async for entry in undoing.changes(scene, since, person.id if person else ""):
+        if undone == _MOST_UNDONE:
+            return Answer(f"The latest {undone} of {whose} changes are undone. Send it again for the rest.")
+        if await undoing.undo(scene, entry):
             undone += 1
-            if person is None:
-                return Answer(f"Undone: {escape(audit.sentence(entry, scene.place.channel))}.")
+            if not person and not seconds:
+                return Answer(f"Undone: {escape(audit.sentence(scene, entry))}.")
     if not undone:
         raise Refusal("I find nothing of that kind to undo in this story. /mod audit shows what was done.")
-    return Answer(f"{undone} of their changes to this story {'is' if undone == 1 else 'are'} undone.")
+    return Answer(f"{undone} of {whose} changes to this story {'is' if undone == 1 else 'are'} undone.")
 
 
 @family.command(
@@ -123,7 +123,7 @@ async def show_audit(scene: Scene, call: Call) -> Answer | None:
     lines, buttons = [], []
     for number, entry in enumerate(page[:_PAGE], 1):
         ago = gate.lasting(time.time() - entry.id / 1e9)
-        lines.append(f"**{number}** · {ago} ago · {escape(audit.sentence(entry, scene.place.channel))}")
+        lines.append(f"**{number}** · {ago} ago · {escape(audit.sentence(scene, entry))}")
         # Another channel may be one that the asker cannot read.
         if entry.channel_id == scene.place.channel:
             if scene.is_discreet and (text := await undoing.text_before(scene, entry)):
@@ -142,7 +142,7 @@ async def undo_entry(scene: Scene, call: Call) -> Answer | None:
     entry: AuditEntry | None = await entries.get(scene.db, scene.place.space, call.text)
     if entry is None or not await undoing.undo(scene, entry):
         raise Refusal("That can no longer be undone from here.")
-    return Answer(f"Undone: {escape(audit.sentence(entry, scene.place.channel))}.")
+    return Answer(f"Undone: {escape(audit.sentence(scene, entry))}.")
 
 
 @family.command(

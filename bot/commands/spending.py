@@ -7,7 +7,7 @@ from dataclasses import replace
 from typing import cast, get_args
 
 from bot.commands.registry import Call, Family, Later, Option, first_word, fixed
-from bot.commands.whom import person_meant
+from bot.commands.whom import keep_name, listed, person_meant
 from bot.delivery.markup import escape
 from bot.delivery.platform import Answer, File
 from bot.errors import Refusal
@@ -51,7 +51,7 @@ async def limit(scene: Scene, call: Call) -> Answer | None:
     if not scene.core.config.limits.enabled:
         raise Refusal("The owner has turned all limits off, with enabled = false under [limits].")
     if not call.text:
-        own = [_phrase(*each) for each in limits.set_in(scene.space)]
+        own = [await _phrase(scene, *each) for each in list(limits.set_in(scene.space))]
         ceiling = [str(each) for each in _ceiling(scene) if each.measure != "unpriced_tokens"]
         lines = [
             "**The owner's limits**",
@@ -61,12 +61,16 @@ async def limit(scene: Scene, call: Call) -> Answer | None:
         ]
         return Answer("\n".join(lines))
     target, name, rest = await _target(scene, call)
+    # With its subject, the audit's entry loses the name when that person is erased.
+    subject_id = target.partition(f"{EACH_PERSON}=")[2]
     held = [key for key in scene.space.standings["limit"] if key.split()[0] == target]
     if rest.lower() in ("off", "none", "default"):
+        if not held:
+            raise Refusal(f"No limit is set for {name}. /mod limit lists those that are.")
         for key in held:
             standings.withdraw(scene, "limit", key)
-        audit.record(scene, "lifted the limits", name)
-        return Answer(f"Only the owner's limits now apply to {escape(name)}.")
+        audit.record(scene, "lifted the limits", name, subject_id=subject_id)
+        return Answer(f"The limits set for {escape(name)} are lifted. /mod limit lists those that remain.")
     measure, period, amount = _read_amount(rest)
     one_person = target.startswith(EACH_PERSON)
     for most in _ceiling(scene):
@@ -77,9 +81,8 @@ async def limit(scene: Scene, call: Call) -> Answer | None:
     before = scene.space.standings["limit"].get(standing.subject)
     standings.declare(scene, standing)
     phrase = f"{amount_text(measure, amount)} a {period} for {name}"
-    audit.record(
-        scene, "set a limit", phrase, before=amount_text(measure, float(before.detail)) if before else ""
-    )
+    was = amount_text(measure, float(before.detail)) if before else ""
+    audit.record(scene, "set a limit", phrase, subject_id=subject_id, before=was)
     unpriced = measure == "cost" and rates_for(scene.core, scene.backend, 0) is None
     warning = " This story's model has no known price, so only a limit in tokens holds it back." * unpriced
     return Answer(escape(f"The limit is now {phrase}.{warning}"))
@@ -89,8 +92,12 @@ def _ceiling(scene: Scene) -> list[limits.Limit]:
     return list(scene.payer.owners_limits(scene.core.config.limits))
 
 
-def _phrase(target: str, measure: Measure, period: Period, amount: float) -> str:
-    return f"{amount_text(measure, amount)} a {period} for {_TARGETS.get(target) or target.partition('=')[2]}"
+async def _phrase(scene: Scene, target: str, measure: Measure, period: Period, amount: float) -> str:
+    kind, _, key = target.partition("=")
+    whose = _TARGETS.get(target) or (
+        await listed(scene, key) if kind == EACH_PERSON else audit.channel_name(scene, key)
+    )
+    return f"{amount_text(measure, amount)} a {period} for {whose}"
 
 
 async def _target(scene: Scene, call: Call) -> tuple[str, str, str]:
@@ -104,6 +111,7 @@ async def _target(scene: Scene, call: Call) -> tuple[str, str, str]:
     if word not in _TARGETS and not call.post and not word.startswith(someone):
         raise Refusal("Say whose limit it is, as in /mod limit person $0.50/day or /mod limit space $5/day.")
     person, rest = await person_meant(scene, replace(call, text=rest) if word in _TARGETS else call)
+    keep_name(scene, person)
     return f"person={person.id}", person.name, rest
 
 
@@ -173,7 +181,7 @@ def _limit_lines(scene: Scene) -> list[str]:
 
 
 def _name(scene: Scene, by: Grouping, total: UsageTotal) -> str:
-    return "This channel" if by == "channel" and total.key == scene.place.channel else total.name
+    return audit.channel_name(scene, total.key) if by == "channel" else total.name
 
 
 def _figures(total: UsageTotal) -> str:

@@ -37,12 +37,16 @@ def record(
         scene.after(lambda: mirror.spawn(_mirror(scene.core, mirror.place, entry)))
 
 
-def sentence(entry: AuditEntry, channel_id: str) -> str:
+def channel_name(scene: Scene, key: str) -> str:
+    return "this channel" if key == scene.place.channel else key
+
+
+def sentence(scene: Scene, entry: AuditEntry) -> str:
     """Plain text, for someone who reads it in this channel."""
-    where = "" if entry.channel_id == channel_id else f" (in {entry.channel_id})"
+    where = f" (in {channel_name(scene, entry.channel_id)})" * (entry.channel_id != scene.place.channel)
     return f"{entry.actor_name or 'Someone'} {entry.action}{entry.detail and ': '}{entry.detail}{where}"
 
 
 async def _mirror(core: Core, place: Place, entry: AuditEntry) -> None:
     async with writing(core, place) as scene:
-        scene.notify(note=sentence(entry, place.channel))
+        scene.notify(note=sentence(scene, entry))

@@ -7,14 +7,14 @@ from collections.abc import Set
 from dataclasses import dataclass, field
 
 from bot.delivery.board import place_of
-from bot.moderation.erasure_names import clean_names
+from bot.moderation.erasure_names import clean_names, own_prompts
 from bot.moderation.erasure_story import Eraser
 from bot.moderation.erasure_survey import Survey, pages, survey
 from bot.session import replies
 from bot.session.core import Core
 from bot.session.room import Room
 from bot.session.scene import Scene, writing
-from storage import erasure, erasure_index
+from storage import erasure, erasure_index, spaces
 from storage.erasure import Story, Target
 
 log = logging.getLogger(__name__)
@@ -99,9 +99,10 @@ class _Erasure:
                 current = scene.current is not None and scene.current.id == story.id
                 topics = {row["id"] for row in await erasure.parts(scene.db, "topics", story.id)}
                 running = [g for g in scene.room.generations.values() if g.message.topic_id in topics]
-                found = await survey(self.core.database, scene.db, self.target, story, inherited)
+                prompts = (await own_prompts(scene, self.target, session)).values()
+                found = await survey(self.core.database, scene.db, self.target, story, inherited, prompts)
                 self.telling[story.id] = found.telling
-                if not cut_short and not self._reaches(found, session.host_id):
+                if not cut_short and not found.reaches:
                     await clean_names(scene, self.target, session, found)
                     return
                 if not running:
@@ -119,10 +120,6 @@ class _Erasure:
                     due = due or bool(scene.session.reply_due or cut_short)
                     scene.session = scene.session._replace(reply_due=None)
             await _until_stored(scene.room, {generation.message.id for generation in running})
-
-    def _reaches(self, found: Survey, host_id: str | None) -> bool:
-        hosted = self.target.whole_person and host_id == self.target.person
-        return bool(found.doomed or found.positions or found.telling or any(found.own.values()) or hosted)
 
     async def _erase(
         self, scene: Scene, story: Story, found: Survey, cut_short: Set[int], topics: Set[int]
@@ -187,6 +184,10 @@ class _Erasure:
             ):
                 erasure.unname_usage(db, some)
                 await db.commit()
+            if target.whole_person and not target.channel:
+                spaces.drop_standing(db, target.space, "name", target.person)
+                if space := self.core.spaces.get(target.space):
+                    space.standings["name"].pop(target.person, None)
 
 
 async def _until_stored(room: Room, reply_ids: Set[int]) -> None:

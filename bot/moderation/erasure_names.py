@@ -26,13 +26,8 @@ async def clean_names(scene: Scene, target: Target, session: Session, found: Sur
     named = session.title and await _made_by(scene, target, session, "started a new story", session.id)
     if named or found.gave_title or found.betrays(session.title):
         values["title"] = ""
-    until = END if current else await erasure.next_session(db, session)
-    if session.system and await _typed(
-        scene, target, session, "changed the system prompt", session.id, until
-    ):
-        values["system"] = None
-    if session.note and await _typed(scene, target, session, "changed the author's note", session.id, until):
-        values["note"] = ""
+    for name in await own_prompts(scene, target, session):
+        values[name] = None if name == "system" else ""
     if values:
         erasure.change(db, "sessions", {"id": session.id}, **values)
         if current:
@@ -40,15 +35,27 @@ async def clean_names(scene: Scene, target: Target, session: Session, found: Sur
     await db.commit()
 
 
+async def own_prompts(scene: Scene, target: Target, session: Session) -> dict[str, tuple[int, str]]:
+    """Which of the story's `system` and `note` are to go, each with when it was typed and its text."""
+    current = scene.current is not None and scene.current.id == session.id
+    until, found = END if current else await erasure.next_session(scene.db, session), {}
+    for name, action in (("system", "changed the system prompt"), ("note", "changed the author's note")):
+        text = getattr(session, name)
+        if text and (moment := await _typed(scene, target, session, action, session.id, until)):
+            found[name] = moment, text
+    return found
+
+
 async def edited_by(scene: Scene, target: Target, session: Session, summary_id: int) -> bool:
     return await _made_by(scene, target, session, "edited the summary", summary_id)
 
 
 async def _made_by(scene: Scene, target: Target, session: Session, action: str, row_id: int) -> bool:
-    return await _typed(scene, target, session, action, row_id - _ONE_ACTION, row_id + _ONE_ACTION)
+    return bool(await _typed(scene, target, session, action, row_id - _ONE_ACTION, row_id + _ONE_ACTION))
 
 
-async def _typed(scene: Scene, target: Target, session: Session, action: str, since: int, until: int) -> bool:
+async def _typed(scene: Scene, target: Target, session: Session, action: str, since: int, until: int) -> int:
+    """When the target did this, or zero if it was someone else."""
     if typist := await erasure.last_to(scene.db, scene.channel, action, since, until):
-        return target.covers(session.channel_id, *typist)
-    return target.whole_person and target.covers(session.channel_id, session.host_id or "", 0)
+        return typist[1] * target.covers(session.channel_id, *typist)
+    return session.id * (target.whole_person and target.covers(session.channel_id, session.host_id or "", 0))

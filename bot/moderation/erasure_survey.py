@@ -55,6 +55,10 @@ class Survey:
     earliest: int | None = None
     gave_title: bool = False
 
+    @property
+    def reaches(self) -> bool:
+        return bool(self.doomed or self.positions or self.earliest or self.telling or any(self.own.values()))
+
     def struck(self, text: str) -> str:
         repeated = terms(text) & self.telling if self.telling else ()
         return strike(text, repeated) if repeated else text
@@ -63,8 +67,18 @@ class Survey:
         return bool(data and self.telling) and not self.telling.isdisjoint(terms(words_in(data)))
 
 
-async def survey(database: Database, db: Db, target: Target, story: Story, inherited: Set[str]) -> Survey:
-    """`inherited` has the telling terms of the stories that this one was forked from."""
+async def survey(
+    database: Database,
+    db: Db,
+    target: Target,
+    story: Story,
+    inherited: Set[str],
+    prompts: Iterable[tuple[int, str]] = (),
+) -> Survey:
+    """`inherited` has the telling terms of the stories that this one was forked from.
+
+    `prompts` has the system prompt and the note if they are to go, each with when it was typed.
+    """
     found = Survey(*await erasure.message_ids(database, target, story))
     session = await erasure.session(db, story.id)
     title = (session.title if session else "").replace("Fork of ", "").removesuffix("…")
@@ -87,7 +101,7 @@ async def survey(database: Database, db: Db, target: Target, story: Story, inher
                 (written, "\n".join([message.text, name, await _file_words(db, message.attachments)]))
             )
         await note(dated)
-    await note(await _own_rows(db, target, story, found))
+    await note([*prompts, *await _own_rows(db, target, story, found)])
     for reply_id, typed, before in await _own_revisions(db, target, story, found):
         # What an edit left standing is not the editor's.
         await note([(reply_id, " ".join(set(typed.split()) - set(before.split())) if before else typed)])

@@ -1,13 +1,18 @@
 """Undo what the audit record says was done to the current story."""
 
+from collections.abc import AsyncIterator
+
 from bot.moderation import audit
 from bot.session import branches, history, screen
 from bot.session.scene import Scene
 from storage import audit as entries
 from storage import messages, posts
 from storage.records import AuditEntry, Message, Run
+from storage.tree import END
 
 _UNDONE, _BROUGHT_BACK = "since undone", "brought back a branch"
+_UNDOABLE = (audit.EDITED, audit.DELETED, *audit.DISPLACING)
+_PAGE = 500
 
 
 async def rewind(scene: Scene, first: Message) -> None:
@@ -22,6 +27,20 @@ async def rewind(scene: Scene, first: Message) -> None:
     scene.after(lambda: scene.room.stop_everything("Stopped by a moderator."))
     await screen.redraw_path(scene, leaving)
     await screen.mark_position(scene, f"{scene.person.name} rewound the story; /mod restore undoes that.")
+
+
+async def changes(scene: Scene, since: int, person_id: str) -> AsyncIterator[AuditEntry]:
+    """Those in this channel that are not undone, the latest first. No number of them hides an earlier one."""
+    place, before = scene.place, END
+    while before > since and (
+        page := await entries.latest(scene.db, place.space, _PAGE, before=before, person_id=person_id)
+    ):
+        before = page[-1].id
+        for entry in page:
+            here = entry.id > since and entry.channel_id == place.channel
+            undoable = entry.action in _UNDOABLE and entry.detail != _UNDONE
+            if here and undoable and person_id in ("", entry.actor_id):
+                yield entry
 
 
 async def text_before(scene: Scene, entry: AuditEntry) -> str:
