@@ -78,6 +78,10 @@ class AcpAgent:
         self._idle: asyncio.TimerHandle | None = None
         self._chores: set[asyncio.Task[None]] = set()
 
+    @property
+    def connected(self) -> bool:
+        return self._agent is not None and self._agent.alive
+
     async def stream(self, prompt: Prompt, reply: Reply) -> None:
         self._busy += 1
         if self._idle:
