@@ -49,6 +49,7 @@ class Access(Table):
 class Limits(Table):
     enabled: bool = True
     requests_per_minute: PositiveInt = 10
+    concurrent_calls: PositiveInt = 2000
     person_daily_usd: _Dollars = 2
     space_daily_usd: _Dollars = 10
     total_daily_usd: _Dollars = 25
@@ -70,6 +71,21 @@ class CoreConfig(Table):
     limits: Limits = Limits()
     privacy: Privacy = Privacy()
     work: WorkSettings = WorkSettings()
+
+    @model_validator(mode="after")
+    def _fallbacks_end(self) -> Self:
+        for first in self.models:
+            chain = [first]
+            while (name := self.models[chain[-1]].fallback) is not None:
+                setting = f"models.{chain[-1]}.fallback"
+                if name not in self.models:
+                    raise ValueError(f"{setting} is not one of {', '.join(self.models)}")
+                if name in chain:
+                    raise ValueError(f"{setting} leads back to {name}; the last model must have none")
+                if self.models[name].provider == "acp":
+                    raise ValueError(f"{setting} is an acp agent, which cannot stand in for another model")
+                chain.append(name)
+        return self
 
     @model_validator(mode="after")
     def _names_known_models(self) -> Self:

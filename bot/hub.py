@@ -6,7 +6,9 @@ import logging
 import time
 from collections.abc import AsyncIterator, Mapping, Sequence
 from dataclasses import replace
+from functools import partial
 
+from bot import metrics
 from bot.atlas.reading import Atlas
 from bot.commands import catalogue, dispatch
 from bot.commands.buttons import Press
@@ -19,7 +21,7 @@ from bot.events import Person, Place, Posted, PostId, Request
 from bot.moderation import retention
 from bot.moderation.access import Owners
 from bot.moderation.ledger import Ledger, first_day, today
-from bot.session import intake, platform_changes, reposts, screen, upkeep
+from bot.session import intake, outage, platform_changes, reposts, screen, upkeep
 from bot.session.core import Core
 from bot.session.prompting import latest
 from bot.session.room import Room
@@ -76,6 +78,13 @@ class Hub:
                 chores = set()
             await core.close_workshop()
 
+    async def let_finish(self, seconds: float) -> None:
+        """Start no more replies, and give those that are running so long to end."""
+        self._core.closing = True
+        rooms = list(self._core.rooms.values())
+        if calls := [each.call for room in rooms for each in room.generations.values() if each.call]:
+            await asyncio.wait(calls, timeout=seconds)
+
     async def wind_down(self) -> None:
         """End what is running and deliver it, while the platforms can still send. Posts are still stored."""
         self._core.closing = True
@@ -94,15 +103,28 @@ class Hub:
     async def attach(self, platform: Platform) -> None:
         """Call once, when the platform can send and before handing over any event."""
         self._core.boards[platform.name] = Board(platform, self._core.database)
+        metrics.sink.watch_queue("model_calls", partial(len, self._core.capacity))
         if not platform.abilities.trusted:
             self._core.owners.invite(platform.name)
         await upkeep.recover(self._core, platform.name)
 
     async def receive(self, posted: Posted) -> Answer | None:
-        """Returns once the post is stored or ignored. If this raises, do not acknowledge the post.
+        """Returns once the post is stored or ignored, however long the database is away.
 
         Only a platform that keeps drafts gets a refusal back; elsewhere it is posted.
         """
+        core, place = self._core, posted.place
+        with metrics.sink.receiving(place.platform):
+            if not core.boards[place.platform].platform.abilities.keeps_drafts:
+                tell = partial(core.tell_of_outage, place) if posted.addressed else None
+                return await core.outage.outlast(partial(self._receive, posted), tell)
+            try:
+                return await self._receive(posted)
+            except UnavailableError as error:
+                core.outage.note(error)
+                return Answer(outage.REFUSED, refused=True)
+
+    async def _receive(self, posted: Posted) -> Answer | None:
         if posted.author.bot:
             return None
         try:
@@ -123,6 +145,9 @@ class Hub:
 
     async def would_keep(self, posted: Posted) -> bool:
         """Ask before a download, a look-up or a wait. If not, the post needs no `receive`."""
+        return await self._core.outage.outlast(partial(self._would_keep, posted))
+
+    async def _would_keep(self, posted: Posted) -> bool:
         if posted.author.bot:
             return False
         async with writing(self._core, posted.place, posted.author) as scene:
@@ -130,8 +155,7 @@ class Hub:
 
     async def has_post(self, place: Place, post: PostId, *, ours: bool) -> bool:
         """Whether it is on record as one of the bot's posts, or else as someone's in a story."""
-        async with self._core.database.transaction() as db:
-            found = await posts.find(db, place.space, post)
+        found = await self._core.outage.read(lambda db: posts.find(db, place.space, post))
         return found is not None and (found[0].slot_id is not None) == ours
 
     async def proxied_spaces(self) -> set[str]:
@@ -183,6 +207,9 @@ class Hub:
         return not (answer and answer.refused)
 
     async def edited(self, place: Place, post: PostId, text: str) -> None:
+        await self._core.outage.outlast(partial(self._edited, place, post, text))
+
+    async def _edited(self, place: Place, post: PostId, text: str) -> None:
         async with self._at_post(place, post) as found:
             match found:
                 case (scene, piece, Message() as message):
@@ -191,6 +218,9 @@ class Hub:
                     await platform_changes.queued_changed(scene, piece, item, text)
 
     async def deleted(self, place: Place, posts: Sequence[PostId]) -> None:
+        await self._core.outage.outlast(partial(self._deleted, place, posts))
+
+    async def _deleted(self, place: Place, posts: Sequence[PostId]) -> None:
         board = self._core.boards[place.platform]
         for post in [post for post in posts if not board.is_removing(place, post)]:
             async with self._at_post(place, post) as found:
@@ -202,6 +232,14 @@ class Hub:
 
     async def announce(self, place: Place, answer: Answer, quote: PostId | None) -> None:
         """Post an answer in the channel, for a platform that cannot show it to the asker alone."""
+        try:
+            await self._announce(place, answer, quote)
+        except UnavailableError as error:
+            self._core.outage.note(error)
+            if self._core.room(place).first_in(60, "refused in an outage"):
+                await self._core.boards[place.platform].post_unrecorded(place, outage.REFUSED)
+
+    async def _announce(self, place: Place, answer: Answer, quote: PostId | None) -> None:
         async with writing(self._core, place) as scene:
             quiet = answer.quiet_seconds or 3 * answer.refused
             if not quiet or scene.room.first_in(quiet, answer.text):
@@ -214,8 +252,8 @@ class Hub:
 
     async def channels(self, platform: str) -> list[tuple[Place, PostId]]:
         """Channels with a story, the most recently active first, and the post to read back from."""
-        async with self._core.database.transaction() as db:
-            return [(place_of(channel), post) for channel, post in await sessions.read_up_to(db, platform)]
+        found = await self._core.outage.read(lambda db: sessions.read_up_to(db, platform))
+        return [(place_of(channel), post) for channel, post in found]
 
     async def move_space(self, old: str, new: str) -> None:
         """A space has a new id, which starts its channels' ids too. Repeating this does no harm."""

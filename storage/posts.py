@@ -19,6 +19,7 @@ _FIND = (
     .where(_IS_POST)
 )
 _INSERT_POST, _CHANGE_POST = posts.insert(), posts.update().where(_IS_POST)
+_KEEP_POST = insert_new(posts)  # A commit that got no answer is made again.
 _INSERT_SLOT, _CHANGE_SLOT = slots.insert(), slots.update().where(slots.c.id == bindparam("key"))
 _SETTLE = _CHANGE_SLOT.where(slots.c.version == bindparam("delivered")).values(owed=None)
 _SLOTS_OF = select(*_SLOT).where(slots.c.message_id == bindparam("key")).order_by(slots.c.id)
@@ -101,7 +102,7 @@ async def parts_of(db: Db, slot_id: int) -> tuple[list[Post], int]:
 def record_sent(db: Db, slot_id: int, new: Sequence[Post], sent: int) -> None:
     if new:
         # Without its digest, which is only trusted once the slot has settled.
-        db.write(_INSERT_POST, [post._replace(digest="")._asdict() for post in new])
+        db.write(_KEEP_POST, [post._replace(digest="")._asdict() for post in new])
         db.write(_CHANGE_SLOT, {"key": slot_id, "sent": sent})
 
 

@@ -28,6 +28,10 @@ def add(db: Db, row: UsageRow) -> None:
     db.write(_INSERT, row._asdict())
 
 
+async def has(db: Db, row_id: int) -> bool:
+    return await db.value(select(usage.c.id).where(usage.c.id == row_id)) is not None
+
+
 async def of_latest_reply(db: Db, session_id: int) -> UsageRow | None:
     query = select(*columns(usage, UsageRow)).where(
         usage.c.session_id == session_id, usage.c.message_id.is_not(None), usage.c.reported

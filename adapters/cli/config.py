@@ -4,7 +4,7 @@ import difflib
 import tomllib
 from pathlib import Path
 from types import UnionType
-from typing import Any, get_args
+from typing import Any, Literal, get_args
 
 from pydantic import BaseModel, Field, ValidationError
 from pydantic_core import ErrorDetails
@@ -22,11 +22,23 @@ class Storage(Table):
     url: str = "sqlite:///data/forktale.db"
 
 
+class Operations(Table):
+    shutdown_seconds: float = Field(default=4, ge=0, le=3600)
+    log_format: Literal["text", "json"] = "text"
+
+
+class Metrics(Table):
+    host: str = Field(default="127.0.0.1", min_length=1)
+    port: int = Field(default=9377, ge=0, le=65_535)
+
+
 class Config(CoreConfig):
     storage: Storage = Storage()
     discord: DiscordSettings = Field(default_factory=DiscordSettings)
     telegram: TelegramSettings = Field(default_factory=TelegramSettings)
     web: WebSettings | None = None
+    operations: Operations = Operations()
+    metrics: Metrics | None = None
 
 
 def load(file: Path | None) -> Config:

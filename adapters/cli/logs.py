@@ -5,6 +5,7 @@ import os
 import re
 
 from adapters.cli.config import Config
+from adapters.cli.json_logs import JsonLines
 
 _CHATTY = ("discord", "telegram", "httpx", "httpx2", "httpcore", "httpcore2", "alembic", "aiohttp")
 _SHORTEST_SECRET = 6
@@ -35,6 +36,8 @@ def start_logging(config: Config, *, terse: bool) -> None:
     handler = logging.StreamHandler()
     layout = "%(message)s" if terse else "%(asctime)s %(levelname)s %(message)s"
     handler.setFormatter(redacting_formatter(config, layout))
+    if config.operations.log_format == "json" and not terse:
+        handler.setFormatter(JsonLines(redacting_formatter(config, "%(message)s")))
     logging.basicConfig(level=logging.INFO, handlers=[handler], force=True)
     for library in _CHATTY:
         logging.getLogger(library).setLevel(logging.WARNING)

@@ -11,7 +11,7 @@ from typing import Annotated, Any
 
 import typer
 
-from adapters.cli import config, files, serving
+from adapters.cli import config, files, lifecycle, serving
 from adapters.cli.logs import start_logging
 from bot.errors import SetupError
 from bot.transfer.exporting import Format, Style
@@ -176,6 +176,8 @@ async def _serve(settings: config.Config, adapters: list[serving.Adapter]) -> No
     if sys.platform != "win32" and (task := asyncio.current_task()):
         asyncio.get_running_loop().add_signal_handler(signal.SIGTERM, task.cancel)
     async with serving.open_hub(settings) as hub:
+        lifecycle.allow_many_connections()
+        lifecycle.finish_on_sigterm(hub, settings.operations.shutdown_seconds)
         gc.freeze()
         gc.enable()
         await serving.serve(hub, adapters)

@@ -30,6 +30,10 @@ def platforms(config: Config) -> list[Adapter]:
         adapters.append(partial(telegram.serve, config.telegram))
     if config.web:
         adapters.append(partial(_web, config.web, config.storage.url))
+    if config.metrics and adapters:
+        from adapters.cli import metrics
+
+        adapters.insert(0, partial(metrics.serve, config.metrics))
     return adapters
 
 
@@ -49,7 +53,7 @@ def terminal() -> list[Adapter]:
 @contextlib.asynccontextmanager
 async def open_hub(config: Config) -> AsyncIterator[Hub]:
     try:
-        database = await Database.open(config.storage.url)
+        database = await Database.open(config.storage.url, serving=True)
     except CannotOpenError as error:
         raise SetupError(str(error)) from None
     async with (

@@ -9,27 +9,52 @@ from typing import TypeAlias
 import aiohttp
 import discord
 
+from bot import metrics
+
 log = logging.getLogger(__name__)
 
 Job: TypeAlias = Callable[[], Awaitable[object]]
 
 NETWORK_FAULTS = (aiohttp.ClientError, OSError)
 
+CROWDED_CHANNEL, _CROWDED, _MOST_JOBS = 100, 10_000, 50_000
+
 
 class Lanes:
     def __init__(self) -> None:
         self._tasks: set[asyncio.Task[None]] = set()
         self._newest: dict[int, asyncio.Task[None]] = {}
+        self._waiting: dict[int, int] = {}
+        self._dropping = False
+        metrics.sink.watch_queue("discord_events", partial(len, self._tasks))
         self._closed = False
 
     def start(self, job: Job) -> None:
         """Run `job` outside any channel's order."""
-        self._spawn(job, None)
+        if self._has_room():
+            self._spawn(job, None)
 
     def queue(self, channel_id: int, job: Job) -> None:
         """Run `job` after the channel's earlier jobs, any of which may be waiting for a download."""
+        if not self._has_room():
+            return
+        self._waiting[channel_id] = self._waiting.get(channel_id, 0) + 1
         task = self._newest[channel_id] = self._spawn(job, self._newest.get(channel_id))
         task.add_done_callback(partial(self._forget, channel_id))
+
+    def is_crowded(self, channel_id: int) -> bool:
+        """Whether what can be fetched later had better be. Past `_MOST_JOBS`, no job is taken at all."""
+        crowded = len(self._tasks) >= _CROWDED or self._waiting.get(channel_id, 0) >= CROWDED_CHANNEL
+        return crowded and len(self._tasks) < _MOST_JOBS
+
+    def _has_room(self) -> bool:
+        full = len(self._tasks) >= _MOST_JOBS
+        if full:
+            metrics.sink.overloaded("discord_events")
+            if not self._dropping:
+                log.warning("%d Discord events are waiting, so new ones are dropped.", _MOST_JOBS)
+        self._dropping = full or (self._dropping and len(self._tasks) >= _CROWDED)
+        return not full
 
     async def caught_up(self, channel_id: int) -> None:
         """Wait for the jobs that the channel has now."""
@@ -51,6 +76,8 @@ class Lanes:
         return task
 
     def _forget(self, channel_id: int, task: asyncio.Task[None]) -> None:
+        if waiting := self._waiting.pop(channel_id) - 1:
+            self._waiting[channel_id] = waiting
         if self._newest.get(channel_id) is task:
             del self._newest[channel_id]
 

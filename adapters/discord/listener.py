@@ -13,6 +13,8 @@ from adapters.discord.places import NAME, find_place
 from adapters.discord.reactions import Reactions
 from adapters.discord.readback import ReadBack
 from adapters.discord.servers import Servers
+from bot import metrics
+from bot.events import Place
 from bot.hub import Hub
 
 
@@ -28,6 +30,8 @@ class Listener:
         self._reactions = Reactions(client, hub, lanes, emoji)
         self._read_back = ReadBack(client, lanes, inbox.take_missed)
         self._servers = Servers(client, hub, lanes)
+        self._put_off: set[int] = set()
+        """Channels whose new posts are left with Discord, to be read back once the queue has moved."""
         lanes.start(self._read_back.run)
 
     def handlers(self) -> dict[str, Callable[..., None]]:
@@ -66,7 +70,13 @@ class Listener:
 
     def _on_message(self, message: discord.Message) -> None:
         self._read_back.heard(message.id)
-        if note := self._inbox.notice(message):
+        if message.channel.id in self._put_off:
+            return
+        if self._lanes.is_crowded(message.channel.id):
+            metrics.sink.overloaded("discord_events")
+            self._put_off.add(message.channel.id)
+            self._queue(message.channel.id, partial(self._read_on_from, message))
+        elif note := self._inbox.notice(message):
             self._queue(message.channel.id, partial(self._posted, note))
 
     def _on_edit(self, event: discord.RawMessageUpdateEvent) -> None:
@@ -97,11 +107,18 @@ class Listener:
             self._lanes.start(partial(self._interactions.handle, interaction, channel_id))
 
     async def _posted(self, note: Note) -> None:
-        message, channel = note.message, note.message.channel
+        await self._inbox.take(await self._place_of(note.message), note)
+
+    async def _read_on_from(self, message: discord.Message) -> None:
+        self._put_off.discard(message.channel.id)
+        await self._read_back.read(await self._place_of(message), message.id - 1)
+
+    async def _place_of(self, message: discord.Message) -> Place:
+        channel = message.channel
         # A channel that the gateway has not described has a server's id but no server.
         guild_id = channel.guild_id if isinstance(channel, discord.PartialMessageable) else None
         guild_id = message.guild.id if message.guild else guild_id
-        await self._inbox.take(await find_place(self._client, guild_id, channel.id), note)
+        return await find_place(self._client, guild_id, channel.id)
 
     async def _edited(self, event: discord.RawMessageUpdateEvent) -> None:
         await self._inbox.edited(

@@ -70,7 +70,7 @@ class ReadBack:
     def hurry(self, channel_id: int) -> None:
         """Put the channel's missed posts in its lane now, ahead of whatever is queued next."""
         if unread := self._unread.pop(channel_id, None):
-            self._lanes.queue(channel_id, partial(self._read, *unread))
+            self._lanes.queue(channel_id, partial(self.read, *unread))
 
     async def run(self) -> None:
         while True:
@@ -81,7 +81,7 @@ class ReadBack:
                 self.hurry(channel_id)
                 await self._lanes.caught_up(channel_id)
 
-    async def _read(self, place: Place, after: PostId) -> None:
+    async def read(self, place: Place, after: PostId) -> None:
         guild_id = None if place.private else snowflake(place.space)
         channel = self._client.get_partial_messageable(snowflake(place.channel), guild_id=guild_id)
         for _ in range(MOST_POSTS // _PAGE):

@@ -9,6 +9,7 @@ import discord
 from discord.http import Route
 
 from adapters.discord.lanes import NETWORK_FAULTS
+from bot import metrics
 from bot.delivery.platform import FloodWaitError, PostGoneError, RejectedError, UnreachableError
 
 UNKNOWN_CHANNEL = 10003
@@ -83,6 +84,8 @@ async def _no_retries(response: aiohttp.ClientResponse) -> None:
     if response.status >= 500 or (response.status == 429 and "X-RateLimit-Global" not in response.headers):
         await response.read()
         raise discord.HTTPException(response, None)
+    if response.status == 429:
+        metrics.sink.flood_wait("discord")
 
 
 async def _no_retries_or_logs(response: aiohttp.ClientResponse) -> None:

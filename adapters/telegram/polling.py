@@ -12,6 +12,7 @@ from telegram.error import Conflict, InvalidToken, RetryAfter, TelegramError
 
 from adapters.telegram.platform import seconds_of
 from adapters.telegram.transport import Api
+from bot import metrics
 from bot.errors import SetupError
 
 log = logging.getLogger(__name__)
@@ -59,6 +60,7 @@ class Poller:
         self._latest: dict[int, asyncio.Task[None]] = {}
         self._started = self._asked = time.monotonic()
         self._conflicts = 0
+        metrics.sink.watch_queue("telegram_events", lambda: len(self._unfinished()))
 
     async def run(self) -> None:
         offset: int | None = None

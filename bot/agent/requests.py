@@ -3,11 +3,13 @@
 from collections.abc import Awaitable, Callable
 from contextlib import suppress
 from dataclasses import dataclass, replace
+from functools import partial
 
 from bot.agent.transcript import Transcript
 from bot.context.budget import Budget
 from bot.context.layout import Window
 from bot.models.interface import ContextOverflowError, ModelError, Reply
+from bot.session import fallback
 from bot.session.calls import Call
 from bot.session.scene import Scene, apart
 
@@ -25,7 +27,15 @@ class Requests:
     """Gives the history again, summarised to fit a size."""
 
     async def step(self, reply: Reply, tail: str = "") -> None:
+        if self.transcript.rounds or self.aside:  # A run that has begun stays with its model.
+            await self._step(reply, tail)
+        else:
+            await fallback.covering(self.call, reply, partial(self._step, reply, tail))
+
+    async def _step(self, reply: Reply, tail: str) -> None:
         transcript, call = self.transcript, self.call
+        if call.stands_in_for:
+            transcript.total = min(transcript.total, fallback.room_in(call, call.backend))
         for tries_left in reversed(range(_OVERFLOW_TRIES)):
             if transcript.left < 0:
                 await self._make_room()
@@ -44,7 +54,6 @@ class Requests:
 
         async def learn(scene: Scene) -> None:
             total = call.learn_from(scene, overflow).total
-            call.session = call.session._replace(token_scale=scene.session.token_scale)
             transcript.total = min(total, transcript.estimate * 9 // 10)
 
         await apart(self.began, learn)

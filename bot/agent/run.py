@@ -261,7 +261,7 @@ class _Run:
             if self.whole.text:
                 messages.checkpoint(scene.db, [(message.id, self.generation.text())])
             call.record(scene)
-            if first and first.usage and scene.session.id == call.session.id:
+            if first and first.usage and not call.stands_in_for and scene.session.id == call.session.id:
                 scale = scene.session.token_scale
                 scale = calibrate(call.backend, scene.room.counts, scale, call.estimate, first.usage)
                 scene.session = scene.session._replace(token_scale=scale)

@@ -62,7 +62,10 @@ def ask_for_text(
 
 def continue_in_private(scene: Scene, what: str) -> Answer:
     entry = time.monotonic() + _PRIVATE_MINUTES * 60, scene.place, scene.person
-    scene.after(lambda: scene.core.private_entries.update({scene.person.id: entry}))
+    entries = scene.core.private_entries
+    for lapsed in [person for person, (until, *_) in entries.items() if until < time.monotonic()]:
+        del entries[lapsed]
+    scene.after(lambda: entries.update({scene.person.id: entry}))
     return Answer(
         f"To keep it from the players, open a private chat with me and send {what}. "
         f"For {_PRIVATE_MINUTES} minutes, such commands there apply to this chat."

@@ -1,5 +1,6 @@
 """Every route to a command ends here: typed, pressed or reacted. One place turns errors into answers."""
 
+import contextlib
 import logging
 import time
 from collections.abc import Sequence
@@ -11,12 +12,13 @@ from bot.delivery.platform import Answer
 from bot.errors import Refusal
 from bot.events import Person, Place, Request
 from bot.moderation import gate
-from bot.session import rights, rules
+from bot.session import outage, rights, rules
 from bot.session.core import Core
 from bot.session.intake import CLOSED, MAX_MESSAGE_CHARACTERS, storable
 from bot.session.rules import Action, Role
 from bot.session.scene import Scene, writing
 from storage import messages, posts, spaces
+from storage.database import UnavailableError
 from storage.records import Message
 
 log = logging.getLogger(__name__)
@@ -65,9 +67,13 @@ async def run(
     except Refusal as refusal:
         if request.receipt and not committing:
             # Or else a repeat of the event could succeed later, when nobody wants it any more.
-            async with core.database.transaction() as db:
-                spaces.add_receipt(db, request.receipt)
+            with contextlib.suppress(UnavailableError):
+                async with core.database.transaction() as db:
+                    spaces.add_receipt(db, request.receipt)
         return replace(refusal_answer(refusal), quiet_seconds=quiet)
+    except UnavailableError as error:
+        core.outage.note(error)
+        return Answer(outage.REFUSED, refused=True)
     except Exception:
         log.exception("/%s failed", command.name)
         return Answer("Something went wrong, and nothing was changed. The log has the details.", refused=True)

@@ -66,6 +66,8 @@ class Backend:
     model: Model
     window: int
     most_output: int
+    rests_until: float = 0
+    """After a failure, its fallback is asked instead until then."""
     takes_tools: bool = True
     """Until its server has refused them."""
 

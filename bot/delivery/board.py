@@ -1,18 +1,30 @@
 """One platform's screen. The core says what each slot should show, and the lanes get it there."""
 
 import asyncio
+import contextlib
 from collections.abc import Callable, Collection
 from dataclasses import asdict, replace
 from typing import Any
 
-from bot.delivery.calls import Outlet
+from bot import metrics
+from bot.delivery.calls import Calls, Outlet
 from bot.delivery.job import Job
 from bot.delivery.lane import Lane
 from bot.delivery.pacing import Meter
-from bot.delivery.platform import Button, File, Platform, Speaker, View
+from bot.delivery.platform import (
+    Button,
+    File,
+    FloodWaitError,
+    Platform,
+    RejectedError,
+    Speaker,
+    UnreachableError,
+    View,
+)
 from bot.events import Place, PostId
 from storage import posts
 from storage.database import Database
+from storage.ids import new_id
 from storage.records import Channel, Slot
 
 
@@ -32,6 +44,7 @@ class Board:
         self.recovering = self._closed = False
         self._outlet = Outlet(platform, database, Meter(overall) if overall else None)
         self._lanes: dict[str, tuple[Lane, asyncio.Task[None]]] = {}
+        metrics.sink.watch_queue(f"{platform.name}_deliveries", lambda: len(self.pending()))
 
     def show(
         self,
@@ -78,6 +91,19 @@ class Board:
             )
             if slot.id not in self._lane(place_of(channel)).jobs:
                 self.show(place_of(channel), slot, version, view)
+
+    async def post_unrecorded(self, place: Place, note: str) -> None:
+        """One try at a notice, for when the database cannot record it."""
+        calls = Calls(self._outlet, [])
+        await calls.overall_turn()
+        with contextlib.suppress(FloodWaitError, RejectedError, UnreachableError):
+            async with calls.spending():
+                await self.platform.post(place, View("", note=note), f"{new_id():x}-x")
+
+    def backlog(self, place: Place) -> int:
+        """How many slots are waiting for the budget that this place draws on."""
+        running = self._lanes.get(self.platform.pace(place).key)
+        return len(running[0].jobs) if running else 0
 
     def is_removing(self, place: Place, post: PostId) -> bool:
         return (place.space, post) in self._outlet.removing

@@ -7,6 +7,7 @@ import math
 import random
 import time
 
+from bot import metrics
 from bot.delivery.calls import Calls, Outlet
 from bot.delivery.job import Job, Urgency, digest
 from bot.delivery.pacing import Meter
@@ -22,6 +23,7 @@ from bot.delivery.platform import (
 )
 from bot.events import Place, PostId
 from storage import posts
+from storage.database import UnavailableError
 from storage.records import Post
 
 log = logging.getLogger(__name__)
@@ -29,6 +31,7 @@ log = logging.getLogger(__name__)
 _TYPING_SECONDS = 4.5
 _CAUTION_SECONDS = 600
 _LONGEST_BACKOFF = 60
+_OUTAGE_SECONDS = 2
 _FILE_TRIES = 3
 # The share of the whole bot's budget that each kind of call must leave for more urgent ones.
 _OVERALL_SPARE = {Urgency.OWED: 0, Urgency.FIRST_TEXT: 0.15, Urgency.PREVIEW: 0.4}
@@ -71,6 +74,7 @@ class Lane:
                 async with self._calls.spending():
                     return await self._platform.post_file(place, file)
             except FloodWaitError as flood:
+                metrics.sink.flood_wait(self._platform.name)
                 if (tries := tries + 1) == _FILE_TRIES:
                     raise
                 self._cautious_until = time.monotonic() + flood.seconds + _CAUTION_SECONDS
@@ -116,11 +120,15 @@ class Lane:
             await self._step(job)
             self._backoff = 0
         except FloodWaitError as flood:
+            metrics.sink.flood_wait(self._platform.name)
             job.dirty = True
             self._cautious_until = time.monotonic() + flood.seconds + _CAUTION_SECONDS
             await asyncio.sleep(flood.seconds)
         except RejectedError as error:
             await self._give_up(job, version, error)
+        except UnavailableError:
+            job.dirty = True
+            await asyncio.sleep(_OUTAGE_SECONDS)
         except Exception as error:
             expected = isinstance(error, UnreachableError)
             log.warning("Delivery to %s will be retried: %s", job.place.channel, error, exc_info=not expected)
@@ -210,6 +218,8 @@ class Lane:
                 posts.settle(db, job.slot.id, version, job.parts or ())
         job.unsaved = []
         if settled:
+            # A version is the time when it was made.
+            metrics.sink.delivered(self._platform.name, time.time() - version / 1e9)
             self._finish(job, version)
 
     async def _give_up(self, job: Job, version: int, error: RejectedError) -> None:

@@ -70,6 +70,8 @@ class ModelSettings(BaseModel):
     cache: bool = True
     long_cache: bool = False
     retries: NonNegativeInt = 2
+    fallback: str | None = None
+    """Another table's name. That model takes over a call that fails before its first text."""
     idle_timeout: PositiveFloat = 180
 
     command: str = ""

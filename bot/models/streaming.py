@@ -13,6 +13,7 @@ from typing import Any, Final
 
 import orjson
 
+from bot import metrics
 from bot.models.connection import Connection, body_chunks
 from bot.models.failures import Cause, Failure
 from bot.models.interface import Ending, Native, Prompt, Reply, ToolCall, Turn
@@ -91,6 +92,7 @@ class StreamingModel(ABC):
             try:
                 return await self.try_once(prompt, reply)
             except Failure as failure:
+                metrics.sink.model_fault(self._name, failure.cause.name.lower())
                 # Once people have read some text, a second try would rewrite it under their eyes.
                 unseen = reply.text == text_before
                 if unseen and failure.refuses_pictures and any(turn.images for turn in prompt.turns):

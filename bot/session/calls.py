@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial
 
+from bot import metrics
 from bot.context import prices, tokens
 from bot.context.budget import Backend, Budget
 from bot.context.layout import Window
@@ -13,6 +14,7 @@ from bot.models.interface import ContextOverflowError, ModelError, Prompt, Reply
 from bot.moderation import gate, ledger
 from bot.moderation.ledger import LimitError
 from bot.moderation.limits import DAY, Payer
+from bot.session import fallback
 from bot.session.core import Core
 from bot.session.scene import Scene
 from storage import usage
@@ -50,6 +52,8 @@ class Call:
     """Of the latest request's input. Zero until one is made."""
     sent: Window | None = None
     message_id: int | None = None
+    stands_in_for: str = ""
+    """The model that was asked first, once `backend` is a fallback."""
     _unrecorded: list[tuple[UsageRow, Spent, list[str]]] = field(default_factory=list)
 
     @classmethod
@@ -57,6 +61,15 @@ class Call:
         return cls(scene.core, backend or scene.backend, action, scene.payer, scene.session, reply)
 
     async def send(self, window: Window, instruction: str = "") -> None:
+        # A summary of a shortened stretch would be kept as if it covered all of it.
+        needs = window.tokens + tokens.count(instruction) if self.action == "summary" else 0
+        await fallback.covering(self, self.reply, partial(self._send, window, instruction), needs)
+
+    async def _send(self, window: Window, instruction: str) -> None:
+        if self.stands_in_for:
+            room = fallback.room_in(self, self.backend)
+            room = max(room - tokens.count(instruction), room // 2)
+            window = replace(window, budget=Budget(min(room, window.budget.total)))
         window = self.sent = window.squeezed()
         self.estimate = window.tokens + tokens.count(instruction)
         await self.stream(window.prompt(instruction), self.estimate, self.reply)
@@ -66,6 +79,10 @@ class Call:
 
         One that only serves the call's purpose, such as a sub-agent's, is billed as the action `aside`.
         """
+        with metrics.sink.calling(self.backend.name, reply), self.core.capacity.taken():
+            await self._stream(prompt, estimate, reply, aside)
+
+    async def _stream(self, prompt: Prompt, estimate: int, reply: Reply, aside: str) -> None:
         core, payer, pauses = self.core, self.payer, self.session.pauses or ()
         if self.backend.settings.provider == "acp":
             prompt = self._for_agent(prompt)
@@ -89,10 +106,12 @@ class Call:
             row = row._replace(action=aside, message_id=None) if aside else row
             spent = ledger.amount_of(row.input_tokens + row.output_tokens, row.cost)
             self._unrecorded.append((row, spent, core.ledger.settle(hold, spent)))
+            metrics.sink.billed(self.backend.name, row)
 
     def learn_from(self, scene: Scene, overflow: ContextOverflowError) -> Budget:
         scale = self.backend.overflowed(overflow, self.estimate, scene.session.token_scale)
         scene.session = scene.session._replace(token_scale=scale)
+        self.session = self.session._replace(token_scale=scale)
         return self.backend.budget(scene.policy.context_tokens, scale)
 
     def record(self, scene: Scene) -> None:
@@ -104,6 +123,11 @@ class Call:
             for warning in warnings:
                 scene.notify(note=f"{self.payer.person.name}: {warning}")
             scene.after(partial(self._unrecorded.remove, made))
+
+    async def forget_stored(self) -> None:
+        """After a commit that got no answer, so that nothing is billed twice."""
+        async with self.core.database.transaction() as db:
+            self._unrecorded = [made for made in self._unrecorded if not await usage.has(db, made[0].id)]
 
     def _for_agent(self, prompt: Prompt) -> Prompt:
         if not self.core.may_use(space := self.payer.place.space, self.backend):

@@ -1,6 +1,7 @@
 """What all rooms share, and the rooms themselves."""
 
 import asyncio
+from collections import OrderedDict
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
@@ -15,6 +16,8 @@ from bot.models.interface import Tool
 from bot.moderation.access import Owners
 from bot.moderation.ledger import Ledger
 from bot.moderation.limits import RequestLog
+from bot.session.capacity import Capacity
+from bot.session.outage import WAITING, Outage
 from bot.session.policy import Policy, Space
 from bot.session.room import Room
 from storage import sessions, spaces
@@ -24,6 +27,7 @@ if TYPE_CHECKING:
     from bot.agent.toolbox import Workshop
 
 _IDLE_SECONDS = 600
+MOST_IDLE_ROOMS = 2000
 
 
 @dataclass(eq=False)
@@ -58,14 +62,40 @@ class Core:
         if "workshop" in vars(self):
             await self.workshop.__aexit__()
 
+    _kept: OrderedDict[str, Room] = field(default_factory=OrderedDict)
+    """The rooms that were used last, oldest first."""
+
+    def __post_init__(self) -> None:
+        self.capacity = Capacity(self.config.limits.concurrent_calls)
+        self.outage = Outage(self.database)
+
     def room(self, place: Place) -> Room:
         room = self.rooms.get(place.channel)
         if room is None:
             room = self.rooms[place.channel] = Room(place)
         if room.eviction:
             room.eviction.cancel()
-        room.eviction = asyncio.get_running_loop().call_later(_IDLE_SECONDS, setattr, room, "eviction", None)
+        room.eviction = asyncio.get_running_loop().call_later(_IDLE_SECONDS, self._let_go, room)
+        self._kept[place.channel] = room
+        self._kept.move_to_end(place.channel)
+        if len(self._kept) > MOST_IDLE_ROOMS:
+            self._let_go(next(iter(self._kept.values())))
         return room
+
+    def _let_go(self, room: Room) -> None:
+        if room.eviction:
+            room.eviction.cancel()
+        room.eviction = None
+        self._kept.pop(room.place.channel, None)
+        for name, configured in self.backends.items():
+            own = self._space_backends.get((room.place.space, name))
+            # One that has learned something about its model stays.
+            if own and (own.window, own.takes_tools) == (configured.window, configured.takes_tools):
+                del self._space_backends[room.place.space, name]
+
+    async def tell_of_outage(self, place: Place) -> None:
+        if self.room(place).first_in(120, WAITING):
+            await self.boards[place.platform].post_unrecorded(place, WAITING)
 
     def forget(self, channel_id: str) -> None:
         """Have a room read itself afresh, after its rows were changed from outside its writer."""

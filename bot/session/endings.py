@@ -10,12 +10,14 @@ from bot.session import questions, screen
 from bot.session.calls import Call
 from bot.session.changes import outdate_summaries, stand_in
 from bot.session.room import Generation
-from bot.session.scene import Scene
+from bot.session.scene import Scene, writing
 from storage import messages, sessions, steps
+from storage.database import UnavailableError
 from storage.records import Message, Status
 
 log = logging.getLogger(__name__)
 
+_NOT_SAVED = "I could not save my progress, so I stopped here."
 _ENDINGS: dict[Ending | None, tuple[Status, str]] = {
     Ending.LENGTH: ("stopped", "Cut off at the model's output limit."),
     Ending.REFUSED: ("failed", "The model declined to write this."),
@@ -32,6 +34,8 @@ def outcome(task: asyncio.Task[None], generation: Generation) -> tuple[Status, s
         return "stopped", generation.stop_note
     if isinstance(error := task.exception(), ModelError):
         return "failed", str(error)[:200]
+    if isinstance(error, UnavailableError):
+        return "failed", _NOT_SAVED
     if error:
         log.error("A reply failed", exc_info=error)
         return "failed", "Something went wrong while writing this. The log has the details."
@@ -71,11 +75,19 @@ async def store(scene: Scene, generation: Generation, call: Call, status: Status
         else:
             sessions.change(scene.db, call.session.id, agent=memory)
     # After a tool round, the count may hold reasoning that no later turn will send.
-    if current and reply.usage and not rounds:
+    if current and reply.usage and not (rounds or call.stands_in_for):
         counts, scale = scene.room.counts, scene.session.token_scale
         scale = calibrate(call.backend, counts, scale, call.estimate, reply.usage)
         scene.session = scene.session._replace(token_scale=scale)
     return message
+
+
+async def close_if_stored(began: Scene, generation: Generation, call: Call) -> None:
+    """The action that began a reply failed. If only its commit's answer was lost, the reply is on record."""
+    async with writing(began.core, began.place, began.person) as scene:
+        message = await messages.get(scene.db, generation.message.id)
+        if message and message.status == "streaming" and message.id not in scene.room.generations:
+            await store(scene, generation, call, "failed", _NOT_SAVED)
 
 
 async def gather_rounds(scene: Scene, message: Message) -> Message:

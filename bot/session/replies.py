@@ -13,7 +13,7 @@ from bot.context import tokens
 from bot.context.layout import Window
 from bot.events import Person, PostId
 from bot.models.interface import ContextOverflowError
-from bot.session import casting, compaction, endings, questions, queueing, rights, screen
+from bot.session import casting, compaction, endings, fallback, questions, queueing, rights, screen
 from bot.session.calls import Call
 from bot.session.core import Core
 from bot.session.prompting import enriched, latest, note_request, read_window, steering
@@ -21,6 +21,7 @@ from bot.session.room import Generation, Room
 from bot.session.rules import Mode
 from bot.session.scene import Scene, writing
 from storage import posts
+from storage.database import UnavailableError
 from storage.ids import new_id
 from storage.records import Message, Status
 
@@ -131,7 +132,9 @@ def await_due_reply(scene: Scene) -> None:
             room.reply_timer.cancel()
         session = room.session
         due = session and (session.reply_due or (session.queue == "waiting" and time.time()))
-        room.reply_timer = room.spawn(_reply_when_due(core, room, due)) if due and not core.closing else None
+        room.reply_timer = None
+        if due and not core.closing:
+            room.reply_timer = room.spawn(core.outage.outlast(partial(_reply_when_due, core, room, due)))
 
     scene.after(arm)
 
@@ -204,13 +207,29 @@ async def _see_through(began: Scene, generation: Generation, task: asyncio.Task[
     if not await began.committed:
         del room.generations[generation.message.id]
         task.cancel()
+        await asyncio.wait([task])
+        await core.outage.outlast(partial(endings.close_if_stored, began, generation, call))
         return
     await asyncio.wait([task])
     generation.begun.set()
     status, note = endings.outcome(task, generation)
+
+    in_doubt = False
+
+    async def store() -> None:
+        nonlocal in_doubt
+        try:
+            if in_doubt:
+                await call.forget_stored()
+            await _finish(core, room, generation, call, status, fallback.noted(call, note))
+        except UnavailableError:
+            in_doubt = True  # A commit may go through, and only its answer be lost.
+            room.generations[generation.message.id] = generation  # Its lock holds until it is stored.
+            raise
+
     for attempt in range(_SAVE_TRIES):
         try:
-            await _finish(core, room, generation, call, status, note)
+            await core.outage.outlast(store, partial(core.tell_of_outage, room.place))
             return
         except Exception:
             log.exception("A finished reply could not be stored")

@@ -116,6 +116,7 @@ def shut_out(scene: Scene) -> str:
 
 def spend_request(scene: Scene, count: int = 1, *, calls_model: bool = True) -> None:
     core, limits = scene.core, scene.payer.limits(scene.core.config.limits)
+    core.capacity.require_room(count * calls_model, scene.board.backlog(scene.place))
     if calls_model:
         if paused := gate.pause_of(scene.space, scene.place):
             raise Refusal(paused)

@@ -11,6 +11,7 @@ from bot.delivery.platform import Button, View
 from bot.errors import Refusal
 from bot.events import Person, Place, PostId
 from bot.moderation.limits import Payer
+from bot.session.capacity import MOST_NOTICES
 from bot.session.core import Core
 from bot.session.policy import Space
 from bot.session.room import Generation, Room
@@ -152,6 +153,8 @@ class Scene:
 
     def notify(self, text: str = "", *buttons: Button, note: str = "", quote: PostId | None = None) -> None:
         """Post a lasting notice. `text` is Markdown; a `note` is plain, short and quiet."""
+        if quote and self.board.backlog(self.place) >= MOST_NOTICES:
+            return
         view = View(text, note[:200], buttons, quote)
         self.show(Slot(new_id(), self.place.channel, "notice"), view, new=True)
         self.after(lambda: [hear(view) for hear in self.room.hearers])

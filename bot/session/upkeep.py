@@ -15,6 +15,7 @@ from bot.session.core import Core
 from bot.session.room import Asking
 from bot.session.scene import Scene, writing
 from storage import importing, messages, sessions, steps
+from storage.database import UnavailableError
 from storage.records import Message
 from storage.sweeping import sweep
 
@@ -75,6 +76,8 @@ async def save_streams(core: Core) -> None:
     """All streams in one write, so that a crash costs at most their last half second."""
     while True:
         await asyncio.sleep(_CHECKPOINT_SECONDS)
+        if not await core.outage.is_over():
+            continue
         grown = [
             (generation, len(generation.reply.text))
             for room in list(core.rooms.values())
@@ -86,6 +89,9 @@ async def save_streams(core: Core) -> None:
                 messages.checkpoint(
                     db, [(generation.message.id, generation.text()) for generation, _ in grown]
                 )
+        except UnavailableError as error:
+            core.outage.note(error)
+            continue
         except Exception:
             log.exception("Replies in progress could not be saved")
             continue

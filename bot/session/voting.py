@@ -4,6 +4,7 @@ import asyncio
 import time
 from collections.abc import Mapping
 from datetime import UTC, datetime
+from functools import partial
 
 from bot.delivery.board import place_of
 from bot.delivery.platform import View
@@ -77,7 +78,7 @@ def _arm(core: Core, place: Place, contest: Contest) -> None:
     # A timer and not a task, so that a vote of several days keeps no room busy or in memory.
     def ring() -> None:
         if not core.closing:
-            core.room(place).spawn(_close(core, contest))
+            core.room(place).spawn(core.outage.outlast(partial(_close, core, contest)))
 
     if (left := (contest.deadline or 0) - time.time()) > 0:
         asyncio.get_running_loop().call_later(left, ring)
