@@ -22,7 +22,7 @@ _REST_SECONDS = 30
 async def covering(
     call: "Call", reply: Reply, attempt: Callable[[], Awaitable[None]], needs: int = 0
 ) -> None:
-    """`attempt` asks `call.backend` for `reply`. A fallback with room for under `needs` tokens is not used."""
+    """`attempt` asks `call.backend` for `reply`. A fallback must have room for `needs` tokens."""
     passed: list[Backend] = []
     while True:
         backend, spare = call.backend, _spare(call, needs)
