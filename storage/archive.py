@@ -18,6 +18,7 @@ from typing import Any, TypeAlias
 from sqlalchemy import JSON, Connection, LargeBinary, MetaData, Table, Text, event, select, text, tuple_
 
 from storage import migrations, schema
+from storage import schema_workers as schema_workers  # Its tables join the metadata.
 from storage.dialects import ENTER_TERMS, spelled, term_index, term_listing
 
 Counts: TypeAlias = Counter[str]

@@ -25,6 +25,7 @@ _SETTINGS = {
     # Every query was written for an index. Plans are kept, so none may count on a table staying small.
     "plan_cache_mode": "force_generic_plan",
     "enable_seqscan": "off",
+    "join_collapse_limit": "1",  # Tables are joined in the order written.
     "jit": "off",
 }
 _READ_ONLY = "25006"

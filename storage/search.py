@@ -6,7 +6,7 @@ from collections import Counter
 from collections.abc import Collection, Container, Iterable, Sequence
 from typing import Any
 
-from sqlalchemy import Executable, Select, Text, bindparam, literal, select, union_all
+from sqlalchemy import Executable, Select, Text, bindparam, literal, literal_column, select, union_all
 
 from storage.database import Db
 from storage.dialects import ENTER_TERMS, HasTerms, insert_or_add, spelled, term_index
@@ -26,6 +26,8 @@ _READ = (
     .where(passages.c.id.in_(bindparam("ids", expanding=True)))
     .order_by(messages.c.position, passages.c.id)
 )
+# Not a join, which would let a planner start from the path, and search the index once for each run.
+_ON_PATH = select(runs.c.on_path).where(runs.c.id == messages.c.run_id).scalar_subquery()
 _MARK = messages.update().where(messages.c.id == bindparam("key"))
 
 
@@ -68,11 +70,11 @@ async def unindexed(db: Db, topic_id: int, limit: int) -> list[Message]:
 
     Until the commit, nobody else can change or index them.
     """
-    run = select(runs.c.on_path).where(runs.c.id == messages.c.run_id).scalar_subquery()
     query = (
         select(*columns(messages, Message))
-        .where(messages.c.topic_id == topic_id, ~messages.c.indexed, run)
-        .where(messages.c.deleted_at.is_(None), messages.c.status != "streaming")
+        .where(messages.c.topic_id == topic_id, ~messages.c.indexed, _ON_PATH)
+        # Spelled out: for a bound value PostgreSQL expects no rows, and so sorts them all.
+        .where(messages.c.deleted_at.is_(None), messages.c.status != literal_column("'streaming'"))
     )
     if not await db.rows(query.limit(1)):
         return []
@@ -124,7 +126,6 @@ def _matching(parameter: str, *wanted: Any) -> Select[*tuple[Any, ...]]:
         select(*wanted)
         .join_from(term_index, passages, passages.c.id == term_index.c.rowid)
         .join(messages, messages.c.id == passages.c.message_id)
-        .join(runs, runs.c.id == messages.c.run_id)
         .where(HasTerms(bindparam(parameter, type_=Text)))
-        .where(messages.c.topic_id == bindparam("topic"), runs.c.on_path, messages.c.deleted_at.is_(None))
+        .where(messages.c.topic_id == bindparam("topic"), _ON_PATH, messages.c.deleted_at.is_(None))
     )

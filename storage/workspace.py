@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from typing import NamedTuple
 
-from sqlalchemy import BigInteger, bindparam, false, func, literal, select
+from sqlalchemy import BigInteger, bindparam, func, literal, select
 
 from storage.database import Db
 from storage.schema import files, messages, runs
@@ -68,8 +68,3 @@ def copy(db: Db, source_session_id: int, target_session_id: int) -> None:
     rows = select(literal(target_session_id, BigInteger), *kept)
     rows = rows.where(written.c.session_id == source_session_id)
     db.write(written.insert().from_select(["session_id", *(column.name for column in kept)], rows))
-
-
-def take_write_lock(db: Db) -> None:
-    """For work outside a session's writer: nobody else writes between the next read and the commit."""
-    db.write(written.delete().where(false()))

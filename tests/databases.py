@@ -15,7 +15,9 @@ from pathlib import Path
 import pytest
 from sqlalchemy import make_url
 
+from storage import schema_workers as schema_workers  # Its tables join the metadata.
 from storage.database import Database, sqlite_path
+from storage.schema import metadata
 
 SERVER = os.environ.get("FORKTALE_TEST_POSTGRES")
 sqlite_only = pytest.mark.skipif(bool(SERVER), reason="It is about SQLite's files")
@@ -70,6 +72,15 @@ def connect(address):
 def query(address, statement):
     with contextlib.closing(connect(address)) as connection:
         return connection.execute(statement).fetchall()
+
+
+def contents(folder, *tables):
+    """The rows of these tables, or of all, in an order that an update does not change."""
+    with contextlib.closing(connect(url(folder))) as connection:
+        return [
+            sorted(connection.execute(f"SELECT * FROM {name}").fetchall(), key=repr)
+            for name in tables or [*metadata.tables, "passage_terms" if SERVER else "passage_terms_data"]
+        ]
 
 
 class _Postgres:

@@ -3,9 +3,9 @@
 import contextlib
 import itertools
 import json
-import sqlite3
 
 from bot.models.interface import ToolCall
+from tests import databases
 from tests.emulators.models import Script
 from tests.stage import HALL, Stage
 
@@ -38,7 +38,7 @@ def workplace(
 
 
 def sql(folder, query, *values):
-    with contextlib.closing(sqlite3.connect(f"{folder}/forktale.db", isolation_level=None)) as connection:
+    with contextlib.closing(databases.connect(databases.url(folder))) as connection:
         return connection.execute(query, values).fetchall()
 
 

@@ -9,7 +9,7 @@ from collections.abc import AsyncIterator
 from pathlib import Path
 
 from bot.findings import Finding, failure, good, warning
-from storage.checkup import examine
+from storage.checkup import examine, examine_server
 from storage.database import CannotOpenError, sqlite_path
 
 _ANY_HOST = {"0.0.0.0": "127.0.0.1", "": "127.0.0.1", "::": "::1"}
@@ -25,8 +25,12 @@ def privacy(file: Path, holds: str) -> list[Finding]:
 
 async def database(url: str) -> AsyncIterator[Finding]:
     try:
-        for finding in _database(sqlite_path(url)):
-            yield finding
+        if path := sqlite_path(url):
+            for finding in _database(path):
+                yield finding
+        else:
+            name, current = await examine_server(url)
+            yield good(f"{name} answers{'' if current else ', and the next start will set up its tables'}.")
     except CannotOpenError as error:
         yield failure(error)
 

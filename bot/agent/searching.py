@@ -18,7 +18,6 @@ from bot.context.terms import terms
 from storage import search
 from storage.database import Db
 from storage.tree import END, Tree
-from storage.workspace import take_write_lock
 
 if TYPE_CHECKING:
     import regex
@@ -121,8 +120,6 @@ class SearchStory(Leaf):
         unfinished = True
         while unfinished:
             async with database.transaction() as db:
-                # Or the session's own indexing could enter the same messages in between.
-                take_write_lock(db)
                 unfinished = await indexing.index_some(Tree(db, topic_id), _INDEXED_AT_ONCE)
         async with database.transaction() as db:
             ids = await search.holding_all(db, topic_id, wanted, _MOST_POSTINGS)

@@ -5,6 +5,7 @@ import time
 
 import pytest
 
+from tests import databases
 from tests.emulators.models import Script
 from tests.harness import Bot, until
 from tests.scenarios.conftest import HALL, Group
@@ -137,6 +138,7 @@ async def test_posts_that_do_not_address_the_bot_leave_no_trace(group, tmp_path)
 
     assert group.model.requests[-1].turns == [("user", "mira: I wait.")]
     stored = b"".join(file.read_bytes() for file in tmp_path.iterdir())
+    stored += str(databases.contents(tmp_path)).encode()
     assert b"I wait." in stored
     assert not any(words in stored for words in (b"Lunch", b"Another bot", b"kettle"))
 

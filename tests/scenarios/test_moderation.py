@@ -8,6 +8,7 @@ import pytest
 
 from bot.commands.buttons import Press
 from bot.commands.catalogue import COMMANDS
+from tests.databases import contents
 from tests.emulators.models import Script
 from tests.harness import Bot, until
 from tests.scenarios.conftest import HALL, Group
@@ -16,7 +17,6 @@ from tests.scenarios.test_moderation_rights import (
     GUARDED,
     MODERATORS_ONLY,
     NOT_A_MODERATOR,
-    contents,
 )
 
 EXAMPLE = Path(__file__).parents[2] / "config.example.toml"
@@ -157,12 +157,13 @@ async def test_under_the_example_config_a_stranger_costs_and_leaves_nothing(chat
 
         assert model.requests == []
         assert not any(b"zorkmids" in file.read_bytes() for file in tmp_path.glob("forktale.db*"))
+        assert "zorkmids" not in str(contents(tmp_path))
 
         home = "@owner" if channel != HALL else HALL
         await chat.command(home, "owner", "claim")
         await chat.say(home, "owner", "Remember zorkmids.")
         await until(lambda: any("Reply 1." in text for text in told(chat, home)))
-        assert any(b"zorkmids" in file.read_bytes() for file in tmp_path.glob("forktale.db*"))
+        assert "zorkmids" in str(contents(tmp_path))
 
 
 async def test_removal_and_return_are_noted_and_a_restart_does_not_put_erasure_off(group, tmp_path):

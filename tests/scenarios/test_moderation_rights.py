@@ -1,7 +1,5 @@
 """Who may give each command of the registry, on each route into the core. New ones are covered unasked."""
 
-import contextlib
-import sqlite3
 from dataclasses import replace
 
 import pytest
@@ -9,6 +7,7 @@ import pytest
 from bot.commands.buttons import Press
 from bot.commands.catalogue import COMMANDS, PRESSABLE
 from bot.events import Person, Place, Request
+from tests.databases import contents
 from tests.stage import HALL, ListPlatform, Stage, person
 
 MODERATORS_ONLY = [command for command in PRESSABLE.values() if command.moderators_only]
@@ -25,13 +24,6 @@ WORKING = {
 }
 OWNER = Person("discord:1", "Owner")
 HELPER = Person("test:helper", "Helper", roles=("test:role:helpers",))
-
-
-def contents(folder, *tables):
-    with contextlib.closing(sqlite3.connect(folder / "forktale.db")) as db:
-        plain = "select name from sqlite_master where type = 'table' and sql not like '%virtual%'"
-        tables = tables or [name for (name,) in db.execute(plain)]
-        return [db.execute(f"select * from {table}").fetchall() for table in tables]
 
 
 def opened(model, folder, **abilities):

@@ -7,7 +7,7 @@ import pytest
 from bot.commands.buttons import Press
 from bot.commands.catalogue import COMMANDS, PRESSABLE
 from bot.events import Opening, Place, Request
-from tests.scenarios.test_moderation_rights import contents
+from tests.databases import contents
 from tests.stage import HALL, person
 
 SECRET, CHARACTER = "xyzzy", "Plugh"

@@ -8,6 +8,7 @@ import traceback
 import pytest
 from sqlalchemy import make_url, select, text
 
+from adapters.cli import machine
 from storage import ids, messages, spaces, usage
 from storage.database import CannotOpenError, Database, StorageError, UnavailableError
 from storage.records import Spent
@@ -211,3 +212,14 @@ async def test_text_sorts_by_bytes_and_numbers_are_wide_whatever_the_server_pref
         "WHERE table_schema = 'public' AND data_type IN ('text', 'integer', 'smallint')"
     )
     assert databases.query(url, kinds) == [("text", "C")]
+
+
+async def test_doctor_looks_without_setting_anything_up(url):
+    async def said(address):
+        return " ".join([finding.text async for finding in machine.database(address)])
+
+    bare = databases.new_postgres()
+    assert (await said(url)).endswith(" answers.")
+    assert "the next start will set up its tables" in await said(bare)
+    assert databases.query(bare, "SELECT 1 FROM pg_tables WHERE schemaname = 'public'") == []
+    assert "does not exist" in await said(f"{url}_typo")

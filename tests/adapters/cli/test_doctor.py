@@ -7,6 +7,7 @@ from pathlib import Path
 import pytest
 import tomlkit
 
+from tests import databases
 from tests.adapters.cli.services import server
 from tests.emulators.models import Script
 from tests.harness import Bot, until
@@ -199,12 +200,14 @@ async def test_a_running_bot_is_not_disturbed(
         await chat.say("hall", "Mira", "Hello?")
         await until(lambda: any("Still here." in post.text for post in chat.posts("hall")))
 
-    assert result.exit_code == 0 and "forktale.db is sound." in result.output
+    assert result.exit_code == 0
+    assert (" answers." if databases.SERVER else "forktale.db is sound.") in result.output
     assert f"Forktale is serving port {free_port}" in result.output
     assert chat.rejected == []
     assert discord.gateway.identifies == (platform == "discord")
 
 
+@databases.sqlite_only
 async def test_the_database(forktale, telegram, model, tmp_path):
     async with Bot(telegram, model, tmp_path) as bot:
         write(storage=bot.tables["storage"], telegram=telegram.config(), models={"main": model.config()})

@@ -5,6 +5,7 @@ from pathlib import Path
 
 import pytest
 
+from tests import databases
 from tests.bot.session.play import Play
 from tests.bot.transfer.files import CARD, CHAT, HOST, begin
 
@@ -15,7 +16,8 @@ FORKTALE = str(Path(sys.executable).with_name("forktale"))
 def forktale(tmp_path):
     """Its config names a model that cannot be opened."""
     (tmp_path / "own.toml").write_text(
-        '[storage]\nurl = "sqlite:///forktale.db"\n[models.main]\nprovider = "local"\nmodel = "no.gguf"\n'
+        f'[storage]\nurl = "{databases.url(tmp_path)}"\n'
+        '[models.main]\nprovider = "local"\nmodel = "no.gguf"\n'
     )
     (tmp_path / "Inn.jsonl").write_bytes(CHAT)
     (tmp_path / "wren.json").write_bytes(CARD)

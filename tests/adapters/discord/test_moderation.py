@@ -5,10 +5,10 @@ from bot.commands.catalogue import COMMANDS
 from bot.events import Place, Posted
 from tests.adapters.discord.conftest import HALL
 from tests.adapters.discord.test_proxies import proxy
+from tests.databases import contents
 from tests.emulators import discord_rules as rules
 from tests.emulators.discord_world import GUILD, HELPER_ROLE
 from tests.harness import Bot, until
-from tests.scenarios.test_moderation_rights import contents
 from tests.stage import person
 
 HELPERS = f"<@&{HELPER_ROLE}>"

@@ -6,8 +6,8 @@ import pytest
 
 from adapters.telegram.admins import UNTOLD_SECONDS
 from tests.adapters.telegram.watching import handled, ours, shown
+from tests.databases import contents
 from tests.harness import until
-from tests.scenarios.test_moderation_rights import contents
 
 pytestmark = pytest.mark.usefixtures("bot")
 

@@ -6,6 +6,7 @@ import sqlite3
 
 import pytest
 
+from tests import databases
 from tests.adapters.telegram.watching import calls, handled, last_turn, ours, shown
 from tests.harness import until
 
@@ -73,6 +74,7 @@ async def test_a_post_does_not_overtake_a_command_that_waits_for_the_admins(chat
     assert "Speak in riddles." in model.last_prompt
 
 
+@databases.sqlite_only
 async def test_a_database_fault_leaves_the_update_with_telegram(chat, tmp_path, caplog):
     with contextlib.closing(sqlite3.connect(tmp_path / "forktale.db", isolation_level=None)) as db:
         # A missing table is the same class of error as a full disk, which may pass.

@@ -9,6 +9,7 @@ import pytest
 from adapters.cli import config, serving
 from adapters.cli.logs import redacting_formatter
 from bot.errors import SetupError
+from tests import databases
 from tests.adapters.web.client import TOKEN, Client, serving_alone, web_table
 
 MOCK = {"main": {"provider": "mock"}}
@@ -96,6 +97,7 @@ async def test_bad_requests_get_a_sentence_and_change_nothing(api):
     assert (await story.request("GET", "/info", headers={"Origin": api.url}))[0] == 200
 
 
+@databases.sqlite_only
 async def test_without_a_token_one_is_made_kept_privately_and_never_logged(tmp_path, caplog):
     file, tokens = tmp_path / "web-token", set()
     for _ in range(2):

@@ -14,6 +14,7 @@ from bot.events import Place
 from bot.moderation.erasure_times import time_range
 from storage.schema import metadata
 from storage.search import _codes
+from tests import databases
 from tests.bot.session.play import Play
 
 MARKER = "zorblax"
@@ -55,12 +56,16 @@ def textual():
 
 
 def holding(play, word=MARKER):
-    query = 'SELECT 1 FROM {} WHERE instr(lower(CAST("{}" AS TEXT)), ?)'
-    return {pair for pair in textual() if play.sql.execute(query.format(*pair), [word]).fetchall()}
+    query = 'SELECT "{1}" FROM {0}'
+    return {
+        pair for pair in textual() if word in str(play.sql.execute(query.format(*pair)).fetchall()).lower()
+    }
 
 
 def on_disk(folder, word=MARKER):
     """Read by another process, because closing a file here would drop SQLite's locks on it."""
+    if databases.SERVER:  # A server's files are out of reach, so only its rows can be checked.
+        return str(databases.contents(folder)).lower().count(word)
     count = "open(file, 'rb').read().lower().count(sys.argv[1].encode())"
     script = f"import sys; print(sum({count} for file in sys.argv[2:]))"
     return int(
@@ -114,17 +119,18 @@ async def test_forgetting_leaves_no_trace_anywhere_and_others_intact(play, tmp_p
     await play.command("admin", "/topics resume 1")
     rounds = json.dumps([[{"id": "1", "name": "recall", "arguments": "", "result": MARKER}]])
     reply = play.rows().path[-1].id
+    values = {"word": MARKER, "data": MARKER.encode(), "rounds": rounds, "session": session, "reply": reply}
     for statement in (
         "UPDATE messages SET reasoning = :word, tool_rounds = :rounds WHERE role = 'assistant'",
         "UPDATE usage SET person_name = :word WHERE person_id = 'test:mira'",
         "UPDATE runs SET name = :word WHERE parent_id IS NOT NULL",
-        "INSERT INTO workspace_files VALUES (:session, 'a.md', 9, :reply, CAST(:word AS BLOB))",
+        "INSERT INTO workspace_files VALUES (:session, 'a.md', 9, :reply, :data)",
         "INSERT INTO live_rounds VALUES (:reply, 1, :rounds)",
         "INSERT INTO questions VALUES (1, :reply, 'call', :word, 0, 'test:mira', :word, 0)",
         "INSERT INTO queued (id, session_id, author_id, author_name, text, steers) "
-        "VALUES (:session + 1, :session, 'test:mira', :word, :word, 0)",
+        "VALUES (:session, :session, 'test:mira', :word, :word, false)",
     ):
-        play.sql.execute(statement, {"word": MARKER, "rounds": rounds, "session": session, "reply": reply})
+        play.sql.execute(statement, values)
     assert len(holding(play)) >= 20 and on_disk(tmp_path)
     topic = play.rows().session.topic_id
     spent = play.sql.execute("SELECT * FROM spending").fetchall()
@@ -135,7 +141,8 @@ async def test_forgetting_leaves_no_trace_anywhere_and_others_intact(play, tmp_p
     assert holding(play) == set()
     assert on_disk(tmp_path) == 0
     (code,) = _codes(topic, [MARKER])
-    assert not play.sql.execute("SELECT rowid FROM passage_terms(?)", [str(code)]).fetchall()
+    if not databases.SERVER:
+        assert not play.sql.execute("SELECT rowid FROM passage_terms(?)", [str(code)]).fetchall()
     assert not play.sql.execute("SELECT 1 FROM term_counts WHERE term = ?", [code]).fetchall()
     assert on_disk(tmp_path, str(code)) == 0
     assert not [post.view for post in play.platform.shown.values() if MARKER in repr(post.view)]
@@ -208,6 +215,7 @@ async def test_a_purge_that_a_crash_cut_off_is_finished_by_repeating_it(play, tm
     assert play.story() == ["Hello.", "Reply 1.", *["So."] * 6]
 
 
+@databases.sqlite_only
 async def test_the_log_is_emptied_only_once_a_long_read_has_ended(play):
     async with play.database.snapshot() as connection:
         await connection.exec_driver_sql("SELECT * FROM messages")
@@ -244,6 +252,7 @@ def test_an_unclear_time_is_refused(typed):
         time_range(typed, datetime(2026, 5, 10, 12, tzinfo=UTC))
 
 
+@databases.sqlite_only
 async def test_no_copy_stays_where_sqlite_once_moved_a_row(play, tmp_path):
     """Rows that grow push their neighbours to other pages, and `secure_delete` misses what those leave."""
     chance = random.Random(0)

@@ -2,12 +2,12 @@
 
 import asyncio
 import itertools
-import sqlite3
 import time
 
 from bot.commands.buttons import Press
 from bot.events import Place, Request
 from bot.session.room import Room
+from tests import databases
 from tests.bot.session.gate import GatedModel
 from tests.bot.session.reading import Rows
 from tests.stage import Stage, person
@@ -22,11 +22,11 @@ class Play(Stage):
     def __init__(self, folder, model=None, **options):
         self.model = model or GatedModel()
         super().__init__(folder, backends=self.model.backends(), **options)
-        self._path, self._channels = f"{folder}/forktale.db", itertools.count()
+        self._channels = itertools.count()
 
     async def __aenter__(self):
         await super().__aenter__()
-        self.sql = sqlite3.connect(self._path, isolation_level=None)
+        self.sql = databases.connect(self.url)
         return self
 
     async def __aexit__(self, *_):

@@ -146,7 +146,8 @@ async def _keep_a_take(scene, name):
         topic_id, reply = play.rows().session.topic_id, play.rows().path[1]
         row = [topic_id, topic_id, f"[{reply.id}]"]
         play.sql.execute(
-            "INSERT INTO contests (id, topic_id, takes, voting) VALUES (?, ?, ?, false) ON CONFLICT DO NOTHING",
+            "INSERT INTO contests (id, topic_id, takes, voting) VALUES (?, ?, ?, false) "
+            "ON CONFLICT DO NOTHING",
             row,
         )
     return await play.command(name, "/keep 1")

@@ -56,4 +56,4 @@ async def exported(play, line, name=HOST):
 def dump(play):
     """Every row that a story is made of."""
     tables = "channels sessions topics runs messages revisions summaries pins personas library in_use".split()  # noqa: SIM905
-    return {table: play.sql.execute(f"SELECT * FROM {table}").fetchall() for table in tables}
+    return {table: play.sql.execute(f"SELECT * FROM {table} ORDER BY 1, 2").fetchall() for table in tables}
