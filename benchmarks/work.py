@@ -1,12 +1,13 @@
 """Input sent and billed for one scripted job with 100 MCP tools, with each economy on and off.
 
 A token is four bytes of the request's tools, system prompt and messages. A cache read costs 0.1, a write 1.25.
-The job is the same in every run. With the economies on, it takes more steps: each outside tool is found and
-loaded first, and the draft is read to its end in pages.
+On demand, each outside tool takes two more steps, to be found and loaded. The job is played twice: with the
+same calls in every run, and then following a paged file to its end. Only the last run fits the default context.
 """
 
 import asyncio
 import hashlib
+import itertools
 import json
 import re
 import tempfile
@@ -31,17 +32,18 @@ RUNS = {
     "caching": ("cache",),
     "on demand": ("on_demand",),
     "shortening": ("shorten",),
-    "all on": ("cache", "on_demand", "shorten"),
+    "all on, 200k": ("cache", "on_demand", "shorten"),
+    "all on, defaults": ("cache", "on_demand", "shorten", "default context"),
 }
 
 
-def job(on_demand):
+def job(on_demand, to_the_end):
     """Yields each step, and is sent its result."""
     yield calling("list_dir")
     offset = 1
     while offset:
         page = yield calling("read_file", path="draft.md", offset=offset)
-        offset = (more := re.search(r"Go on with offset=(\d+)", page)) and int(more[1])
+        offset = to_the_end and (more := re.search(r"Go on with offset=(\d+)", page)) and int(more[1])
     yield calling("grep_search", pattern="ferry leaves")
     for name, uses in OUTSIDE.items():
         if on_demand:
@@ -86,6 +88,8 @@ class Billing(ModelEmulator):
         wrote = max([read, *(size for size, _ in written)]) - read
         self.sent += size
         self.billed += 0.1 * read + 1.25 * wrote + size - read - wrote
+        if "Write notes for yourself" in call.turns[-1][1]:
+            return Script(prose(400, len(self.requests)))
         last = results(call)[-1] if results(call) else None
         assert not (last or "").startswith("Error"), last
         return self.steps.send(last)
@@ -104,31 +108,30 @@ def _unmarked(fields):
     return {key: value for key, value in fields.items() if "cache" not in key}
 
 
-async def measure(provider, server, on):
+async def measure(provider, server, on, to_the_end):
     """Requests, tokens sent and tokens billed."""
     work = {name: name in on for name in ("on_demand", "shorten")}
     work["mcp"] = {"studio": server | {"safe": list(OUTSIDE)}}
-    async with Billing(job("on_demand" in on)) as model:
+    defaults = {} if "default context" in on else {"context_tokens": WINDOW}
+    async with Billing(job("on_demand" in on, to_the_end)) as model:
         main = model.config(provider) | {"context_window": WINDOW, "cache": "cache" in on}
         with tempfile.TemporaryDirectory() as folder:
-            roomy = {"context_tokens": WINDOW}
-            async with workplace(folder, model, main=main, work=work, defaults=roomy) as stage:
-                await stage.say(
-                    "Mira", "Check the ferry's dates and file what you find.", files={"draft.md": DRAFT}
-                )
+            async with workplace(folder, model, main=main, work=work, defaults=defaults) as stage:
+                await stage.say("Mira", "Check the ferry's dates, and file them.", files={"draft.md": DRAFT})
                 assert stage.showing("put right") and not model.rejected
     return len(model.requests), model.sent, model.billed
 
 
 async def main():
-    print("API        economies   requests      sent    billed  less sent  less billed")
     async with mcp_server.over_http(100) as (server, _):
-        for provider in ("anthropic", "openai"):
-            figures = {name: await measure(provider, server, on) for name, on in RUNS.items()}
+        for to_the_end, provider in itertools.product((False, True), ("anthropic", "openai")):
+            print(f"\n{provider}, {'reading every page of the draft' if to_the_end else 'the same calls'}")
+            print("economies         requests      sent    billed  less sent  less billed")
+            figures = {name: await measure(provider, server, on, to_the_end) for name, on in RUNS.items()}
             _, all_sent, all_billed = figures["all off"]
             for name, (requests, sent, billed) in figures.items():
                 print(
-                    f"{provider:<11}{name:<12}{requests:>8}{sent:>10,}{billed:>10,.0f}"
+                    f"{name:<18}{requests:>8}{sent:>10,}{billed:>10,.0f}"
                     f"{1 - sent / all_sent:>11.1%}{1 - billed / all_billed:>13.1%}"
                 )
 

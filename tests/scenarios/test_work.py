@@ -4,6 +4,7 @@ import asyncio
 
 import pytest
 
+from tests.databases import sqlite_only
 from tests.emulators import mcp_server
 from tests.emulators.models import Script
 from tests.harness import Bot, until
@@ -53,6 +54,7 @@ async def test_a_stop_pauses_the_queue_until_it_is_resumed_even_after_a_restart(
     assert story(tmp_path)[2:] == ["Names too.", "Reply 2.", "And dates.", "Reply 3."]
 
 
+@sqlite_only
 async def test_the_tenth_failed_delivery_pauses_the_queue_and_loses_nothing(group, tmp_path, caplog):
     await queue_two(group, script := Script("All done."))
     fault = "CREATE TRIGGER fault BEFORE INSERT ON messages BEGIN SELECT RAISE(ABORT, 'fault'); END"

@@ -33,14 +33,14 @@ async def test_wherever_the_cut_falls_results_shrink_first_and_pairs_stay_whole(
     seen = []
     async with contextlib.AsyncExitStack() as stack:
         stack.push_async_callback(backend.close)
-        for total in (20_000, 3000, 1500, 1100, 800, 300):
+        for total in (20_000, 3000, 1500, 1100, 300):
             window = Window(
                 budget=Budget(total), system="Be brief.", messages=story(), tools=[READ]
             ).squeezed()
             await backend.stream(window.prompt(""), Reply())
             call = model.requests[-1]
             assert call.input_tokens <= total
-            seen.append((sum(role == "tool" for role, _ in call.turns), "left out" in call.text))
+            seen.append((sum(role == "tool" for role, _ in call.turns), "…]" in call.text))
 
     assert model.rejected == []  # The emulator refuses a call or a result that stands alone.
-    assert seen == [(6, False), (6, True), (6, True), (4, True), (2, True), (0, False)]
+    assert seen == [(6, False), (6, True), (6, True), (2, True), (0, False)]

@@ -25,6 +25,7 @@ class Rows:
         self.revisions = read(f"SELECT * FROM revisions WHERE message_id IN ({_MESSAGES})")
         self.summaries = read(f"SELECT * FROM summaries WHERE topic_id IN ({_TOPICS})")
         self.pins = read(f"SELECT * FROM pins WHERE session_id IN ({_SESSIONS})")
+        self.queued = read(f"SELECT * FROM queued WHERE session_id IN ({_SESSIONS}) ORDER BY id")
         self.library = read(
             "SELECT name, data FROM library JOIN in_use ON item_id = id WHERE channel_id = :channel"
         )

@@ -65,6 +65,15 @@ WRITING = [
     *("/add {}", "/chapter", "/takes 2", "/takes 2", "/takes next 2"),
     *("/vote", "/vote 1", "/vote 2", "/vote 2h", "/keep", "/keep 1", "/keep 2"),
 ]
+QUEUE = [
+    "/queue",
+    "/queue resume",
+    "/queue remove 1",
+    "/queue edit 1 {}",
+    "/queue clear",
+    "/steer {}",
+    "/steer",
+]
 OPENING_MOVES = ["Tomas", "Mira", "Ines", "/regen", "/regen", "/below", "/below", "/compact", "/undo"]
 SETTINGS = [
     *("reply always", "reply mention", "reply manual", "listen all", "busy block", "busy catch_up"),
@@ -77,6 +86,8 @@ def from_end(items, steps):
 
 
 def deletes(command, text):
+    if command in ("queue", "queued") and text != "resume":
+        return "queued"
     return "message" if command == "delete" else "branch" if (command, text) == ("branch", "delete") else ""
 
 
@@ -123,10 +134,11 @@ class Game(RuleBasedStateMachine):
         word = self.model.word()
         self.said.append(await self.play.say(name, words_around.format(word), **fields))
         if fields.get("addressed", True):
-            assert any(word in words(message.text) for message in self.play.rows().path)
+            rows = self.play.rows()
+            assert any(word in words(message.text) for message in (*rows.path, *rows.queued))
 
     @initialize(
-        mode=st.sampled_from(["chat", "chat", "chat", "work", "auto"]),
+        mode=st.sampled_from(["chat", "chat", "work", "work", "auto"]),
         control=st.sampled_from(["anyone", "participants"]),
         job=st.booleans(),
         opening=st.lists(st.sampled_from(OPENING_MOVES), min_size=4, max_size=10),
@@ -173,6 +185,11 @@ class Game(RuleBasedStateMachine):
     @rule(name=people, line=st.sampled_from(WRITING), holding=hold)
     def write_together(self, name, line, holding):
         self._command(name, line, None, holding)
+
+    @rule(name=people, line=st.sampled_from(QUEUE), holding=hold)
+    def queue_up(self, name, line, holding):
+        self._command(name, line, None, holding)
+        self.tally["queued"] += bool(self.witness.rows.queued)
 
     @rule(name=people, line=st.sampled_from(MOVES), at=maybe_back)
     def move(self, name, line, at):

@@ -42,12 +42,13 @@ class Witness:
         self._writing, self._dismissed = {}, set()
 
     def check(self, deletes):
-        """`deletes` is what the step was allowed to delete: "message", "branch" or nothing."""
+        """`deletes` is what the step was allowed to delete: "message", "branch", "queued" or nothing."""
         before, self.rows = self.rows, self.play.rows()
         self.rows.check_shape()
         self._nothing_vanished(before, deletes)
         self._replies_are_accounted_for(before)
         self._no_lock_is_stuck()
+        self._the_queue_is_in_order(before, deletes)
         if deletes == "message":
             # A status that someone deleted is not forced on them again.
             left = {post.id for post in self.rows.posts}
@@ -121,6 +122,18 @@ class Witness:
         assert held or not (self.rows.session and self.rows.session.reply_due), (
             "A reply that is due never came"
         )
+
+    def _the_queue_is_in_order(self, before, deletes):
+        rows = self.rows
+        left = [item for item in before.queued if item.id not in {each.id for each in rows.queued}]
+        assert deletes in ("queued", "message") or all(item.id in rows.messages for item in left)
+        for item in (item for item in left if item.id in rows.messages):
+            assert words(item.text) == words(rows.messages[item.id].text)
+            assert all(each.id > item.id for each in rows.queued if each.session_id == item.session_id)
+        for session in rows.sessions:
+            assert bool(session.queue) == any(item.session_id == session.id for item in rows.queued)
+        waits = rows.session and rows.session.queue == "waiting"
+        assert self.play.model.held or not waits, "A queued message never got its turn"
 
     def _screen_matches(self):
         rows, views = self.rows, defaultdict(list)

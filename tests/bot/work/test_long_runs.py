@@ -79,7 +79,7 @@ async def test_a_hundred_rounds_of_large_files_fit_a_small_window(tmp_path, prov
         assert sum('"thinking"' in json.dumps(step.body) for step in steps) == grew.count(True)
     billed = dict(sql(tmp_path, "SELECT action, count(*) FROM usage GROUP BY action"))
     assert (billed["reply"], billed["notes"]) == (ROUNDS + 2, model.notes)
-    assert sql(tmp_path, "SELECT max(length(tool_rounds)) FROM messages")[0][0] < 100_000
+    assert sql(tmp_path, "SELECT max(length(CAST(tool_rounds AS TEXT))) FROM messages")[0][0] < 100_000
     assert sql(tmp_path, "SELECT * FROM live_rounds") == []
 
 
