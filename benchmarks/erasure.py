@@ -4,6 +4,7 @@ import asyncio
 import json
 import sqlite3
 import tempfile
+import time
 from contextlib import closing
 from pathlib import Path
 
@@ -30,8 +31,10 @@ async def main():
                 async with writing(stage.hub._core, stage.place) as scene:
                     more = await indexing.index_some(scene.tree, 1000)
             preview = await stage.command("admin", "/mod purge test:mira")
+            began = time.process_time()
             print((await measure(stage, "purge", stage.press("admin", preview, "Erase"))).text)
-            print(f"{on_disk(Path(folder))} traces in the files")
+            used = time.process_time() - began
+            print(f"{used:.0f} s of CPU, with those turns; {on_disk(Path(folder))} traces in the files")
 
 
 if __name__ == "__main__":

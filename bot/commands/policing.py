@@ -90,8 +90,8 @@ async def block(scene: Scene, call: Call) -> Answer | None:
     standings.declare(scene, Standing(scene.place.space, "blocked", person.id, _until(seconds), reason))
     keep_name(scene, person)
     halting.halt(scene, _within(WHOLE_SPACE), "Stopped by a moderator.", person.id)
-    detail = f"{person.name}{_lasting(seconds, ' for ')}{reason and f' ({reason})'}"
-    audit.record(scene, "blocked someone", detail, subject_id=person.id)
+    detail, why = person.name + _lasting(seconds, " for "), reason and f"The reason: {reason}"
+    audit.record(scene, "blocked someone", detail, subject_id=person.id, before=why)
     return Answer(
         f"{escape(person.name)} is blocked{_lasting(seconds, ' for ') or ' until /mod unblock'}. With their "
         "name, /mod restore undoes what they did to this story, and /mod purge erases what they wrote."

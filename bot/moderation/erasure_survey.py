@@ -17,7 +17,7 @@ from storage.erasure import Row, Story, Target
 from storage.records import Attachment
 
 _T = TypeVar("_T")
-_PAGE = 100
+_PAGE = 250
 _INLINE_CHARACTERS = 100_000
 
 
@@ -173,6 +173,8 @@ async def _own_revisions(db: Db, target: Target, story: Story, found: Survey) ->
 async def _keep_rare(db: Db, found: Survey, first_used: dict[str, int]) -> None:
     """Drop the terms that other people use, or that the bot had used before."""
     for page in pages(found.kept):
+        if not first_used:
+            return
         held = [each for each in await erasure.read(db, page) if each.message.id not in found.reverted]
         texts = [
             "" if message.deleted_at else f"{message.author_name}\n{message.text}" for message, _, _ in held

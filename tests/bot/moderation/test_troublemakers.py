@@ -7,7 +7,7 @@ from bot.commands.durations import leading_duration
 from bot.errors import Refusal
 from bot.events import Person, Request
 from tests.bot.moderation.test_erasure import MARKER, forget, holding, play, purge  # noqa: F401
-from tests.stage import HALL, Stage, person
+from tests.stage import HALL, ListPlatform, Stage, person
 
 
 @pytest.mark.parametrize(
@@ -100,6 +100,15 @@ async def test_ending_a_channels_pause_says_that_the_spaces_goes_on(play):
     await play.command("admin", "/mod pause")
     await play.command("admin", "/mod pause space")
     assert "space's goes on" in (await play.command("admin", "/mod resume channel")).text
+
+
+async def test_a_blocks_reason_is_not_read_out_to_the_group(tmp_path):
+    platform = ListPlatform(private_answers=False)
+    async with Stage(tmp_path, models={"main": {"provider": "mock"}}, platform=platform) as stage:
+        await stage.command("admin", "/mod block test:tobin rudeness")
+        for line in ("/mod audit", "/mod block"):
+            shown = (await stage.command("admin", line)).text
+            assert "test:tobin" in shown and "rudeness" not in shown
 
 
 async def test_lists_give_names_until_their_owner_is_forgotten(tmp_path):
