@@ -27,6 +27,9 @@ from bot.session.prompting import latest
 from bot.session.room import Room
 from bot.session.scene import Scene, writing
 from bot.tasks import logged
+from bot.workers import crossing
+from bot.workers.handover import Handover, Take
+from bot.workers.share import Share
 from storage import library, messages, posts, queue, sessions, spaces, usage
 from storage.database import Database, UnavailableError
 from storage.records import Message, Post, Queued
@@ -46,19 +49,33 @@ class Hub:
     def __init__(self, core: Core) -> None:
         self._core = core
         self.atlas = Atlas(core)
+        self.share = core.share
 
     @classmethod
     @contextlib.asynccontextmanager
     async def open(
-        cls, config: CoreConfig, database: Database, backends: Mapping[str, Backend]
+        cls,
+        config: CoreConfig,
+        database: Database,
+        backends: Mapping[str, Backend],
+        share: Share | None = None,
     ) -> AsyncIterator["Hub"]:
         """Leaving without `wind_down` drops what is running, as a crash would."""
         async with database.transaction() as db:
             owners = Owners(config.access, await spaces.claimed_owners(db))
             ledger = Ledger(await usage.spent_since(db, first_day("month", today())))
-        core = Core(config, database, backends, owners, ledger)
+        core = Core(config, database, backends, owners, ledger, share=share or Share())
         if config.work.shell:
             await core.workshop.__aenter__()  # Refuses to start without a sandbox.
+        try:
+            async with cls.around(core) as hub:
+                yield hub
+        finally:
+            await core.close_workshop()
+
+    @classmethod
+    @contextlib.asynccontextmanager
+    async def around(cls, core: Core) -> AsyncIterator["Hub"]:
         chores = {
             logged(upkeep.save_streams(core)),
             logged(upkeep.sweep_daily(core)),
@@ -76,7 +93,6 @@ class Hub:
                     task.cancel()
                 await asyncio.wait(tasks)
                 chores = set()
-            await core.close_workshop()
 
     async def let_finish(self, seconds: float) -> None:
         """Start no more replies, and give those that are running so long to end."""
@@ -102,11 +118,24 @@ class Hub:
 
     async def attach(self, platform: Platform) -> None:
         """Call once, when the platform can send and before handing over any event."""
-        self._core.boards[platform.name] = Board(platform, self._core.database)
+        self._core.boards[platform.name] = Board(platform, self._core.database, self.share)
         metrics.sink.watch_queue("model_calls", partial(len, self._core.capacity))
         if not platform.abilities.trusted:
             self._core.owners.invite(platform.name)
         await upkeep.recover(self._core, platform.name)
+        self.share.attached()
+
+    @property
+    def handover(self) -> Handover:
+        """Stores events for whichever core owns their space."""
+        return self.share.handover(self._core)
+
+    async def take_events(self, take: Take) -> None:
+        await self.share.take_events(self._core, take)
+
+    async def platform_turn(self, platform: str) -> None:
+        """Count a call of the adapter's own against the overall rate, once delivery can spare it."""
+        await self._core.boards[platform].spare_turn()
 
     async def receive(self, posted: Posted) -> Answer | None:
         """Returns once the post is stored or ignored, however long the database is away.
@@ -253,25 +282,11 @@ class Hub:
     async def channels(self, platform: str) -> list[tuple[Place, PostId]]:
         """Channels with a story, the most recently active first, and the post to read back from."""
         found = await self._core.outage.read(lambda db: sessions.read_up_to(db, platform))
-        return [(place_of(channel), post) for channel, post in found]
+        return [(place_of(channel), post) for channel, post in found if self._core.owns(channel)]
 
     async def move_space(self, old: str, new: str) -> None:
         """A space has a new id, which starts its channels' ids too. Repeating this does no harm."""
-        core = self._core
-        rooms = [room for room in list(core.rooms.values()) if room.place.space in (old, new)]
-        for room in rooms:
-            if room.place.space == old:
-                room.interrupt("Interrupted by a change to this chat.")
-                await asyncio.gather(*room.tasks, return_exceptions=True)
-        async with contextlib.AsyncExitStack() as stack:
-            for room in sorted(rooms, key=lambda room: room.place.channel):
-                await stack.enter_async_context(room.writer)
-            async with core.database.transaction() as db:
-                await spaces.move(db, old, new)
-            for room in rooms:
-                core.forget(room.place.channel)
-                core.spaces.pop(room.place.space, None)
-        await core.boards[old.partition(":")[0]].resume()
+        await self.share.at(self._core, new, crossing.move_space, old, new)
 
     def came_from(self, person: str) -> tuple[Place, Person] | None:
         """The group that sent this person to their private chat, and who they were there."""

@@ -20,6 +20,7 @@ from sqlalchemy import JSON, Connection, LargeBinary, MetaData, Table, Text, eve
 from storage import migrations, schema
 from storage import schema_workers as schema_workers  # Its tables join the metadata.
 from storage.dialects import ENTER_TERMS, spelled, term_index, term_listing
+from storage.schema_workers import TRANSIENT
 
 Counts: TypeAlias = Counter[str]
 """Rows by table."""
@@ -102,7 +103,8 @@ def load(connection: Connection, path: Path, revision: str) -> Counts:
 
 def _prepare(connection: Connection, revision: str) -> None:
     present = _tables(connection)
-    if any(connection.execute(select(1).select_from(table).limit(1)).first() for table in present.values()):
+    lasting = [table for name, table in present.items() if name not in TRANSIENT]
+    if any(connection.execute(select(1).select_from(table).limit(1)).first() for table in lasting):
         raise ArchiveError(
             "The database is not empty; point storage.url at a new one, and restore into that."
         )
@@ -138,6 +140,8 @@ def _binary(table: Table) -> list[str]:
 
 def _batches(connection: Connection) -> Iterator[tuple[str, list[str], list[Any]]]:
     for name, table in _tables(connection).items():
+        if name in TRANSIENT:
+            continue
         key = list(table.primary_key)
         has_text = any(isinstance(column.type, Text) for column in table.c)
         size = 1 if _binary(table) else 200 if has_text else 5000

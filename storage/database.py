@@ -164,6 +164,10 @@ def backend_for(url: str) -> Backend:
     return Postgres(_parsed(url))
 
 
+def is_postgres(url: str) -> bool:
+    return url.partition(":")[0].partition("+")[0] in _POSTGRES
+
+
 def sqlite_path(url: str) -> Path | None:
     """None for PostgreSQL."""
     parsed = _parsed(url)

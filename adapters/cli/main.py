@@ -15,6 +15,7 @@ from adapters.cli import config, files, lifecycle, serving
 from adapters.cli.logs import start_logging
 from bot.errors import SetupError
 from bot.transfer.exporting import Format, Style
+from storage.database import is_postgres
 
 app = typer.Typer(add_completion=False, pretty_exceptions_enable=False)
 
@@ -158,7 +159,12 @@ def _start(file: Path | None, *, in_terminal: bool) -> None:
         adapters = [] if in_terminal else serving.platforms(settings)
         start_logging(settings, terse=not adapters)
         with contextlib.suppress(KeyboardInterrupt, asyncio.CancelledError), _runner() as runner:
-            runner.run(_serve(settings, adapters or serving.terminal()))
+            if adapters and is_postgres(settings.storage.url):
+                from adapters.cli import working
+
+                runner.run(working.run(settings))
+            else:
+                runner.run(_serve(settings, adapters or serving.terminal()))
     except SetupError as error:
         typer.echo(error, err=True)
         raise typer.Exit(1) from None
@@ -175,7 +181,7 @@ def _runner() -> asyncio.Runner:
 async def _serve(settings: config.Config, adapters: list[serving.Adapter]) -> None:
     if sys.platform != "win32" and (task := asyncio.current_task()):
         asyncio.get_running_loop().add_signal_handler(signal.SIGTERM, task.cancel)
-    async with serving.open_hub(settings) as hub:
+    async with serving.open_hub(settings, serving.lone_share(settings)) as hub:
         lifecycle.allow_many_connections()
         lifecycle.finish_on_sigterm(hub, settings.operations.shutdown_seconds)
         gc.freeze()

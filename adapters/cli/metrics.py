@@ -107,7 +107,7 @@ class Prometheus(metrics.Sink):
         self._up.set(is_up)
 
 
-async def serve(settings: Metrics, hub: Hub) -> None:
+async def serve(settings: Metrics, hub: Hub | None) -> None:
     """Start it before the platforms, which report their queues as they start."""
     silent, metrics.sink = metrics.sink, (sink := Prometheus())
     # On the event loop, so that a queue is never read while it changes.

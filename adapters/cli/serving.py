@@ -12,7 +12,8 @@ from adapters.web.settings import WebSettings
 from bot.context.backends import open_backends
 from bot.errors import SetupError
 from bot.hub import Hub
-from storage.database import CannotOpenError, Database, sqlite_path
+from bot.workers.share import OnePlatform, Share
+from storage.database import CannotOpenError, Database, is_postgres, sqlite_path
 
 Adapter: TypeAlias = Callable[[Hub], Coroutine[Any, Any, None]]
 
@@ -50,8 +51,13 @@ def terminal() -> list[Adapter]:
     return [chat.serve]
 
 
+def lone_share(config: Config) -> Share:
+    """On PostgreSQL only the terminal's chat runs alone, and workers may be serving the other spaces."""
+    return OnePlatform("terminal") if is_postgres(config.storage.url) else Share()
+
+
 @contextlib.asynccontextmanager
-async def open_hub(config: Config) -> AsyncIterator[Hub]:
+async def open_hub(config: Config, share: Share | None = None) -> AsyncIterator[Hub]:
     try:
         database = await Database.open(config.storage.url, serving=True)
     except CannotOpenError as error:
@@ -59,7 +65,7 @@ async def open_hub(config: Config) -> AsyncIterator[Hub]:
     async with (
         contextlib.aclosing(database),
         open_backends(config.models) as backends,
-        Hub.open(config, database, backends) as hub,
+        Hub.open(config, database, backends, share) as hub,
     ):
         yield hub
 

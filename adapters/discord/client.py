@@ -53,14 +53,15 @@ NO_GATEWAY = (
 )
 
 
-async def serve(settings: DiscordSettings, hub: Hub) -> None:
+async def serve(settings: DiscordSettings, hub: Hub, shard: Connection | None = None) -> None:
     configure_library(settings)
-    client, lanes = Connection(), Lanes()
+    client, lanes = shard or Connection(), Lanes()
     try:
         own = await log_in(client, settings)
-        invite = discord.utils.oauth_url(own.application, permissions=PERMISSIONS)
-        log.info("Signed in to Discord as %s. Add it to a server with %s", client.user, invite)
-        lanes.start(partial(commands.sync, client, own.application))
+        if hub.share.number == 0:
+            invite = discord.utils.oauth_url(own.application, permissions=PERMISSIONS)
+            log.info("Signed in to Discord as %s. Add it to a server with %s", client.user, invite)
+            lanes.start(partial(commands.sync, client, own.application))
         reactions = {plain(emoji): line for emoji, line in settings.reactions.items()}
         listener = Listener(
             client, hub, lanes, reactions, Inbox(own, hub, lanes, settings, await hub.proxied_spaces())

@@ -41,8 +41,14 @@ class _State(ConnectionState["Connection"]):
 
 
 class Connection(discord.Client):
-    def __init__(self) -> None:
+    def __init__(
+        self, shard: tuple[int, int] | None = None, await_turn: Callable[[], Awaitable[None]] | None = None
+    ) -> None:
+        """A shard is a number and a count. Each of its sessions begins with `await_turn`."""
+        self._await_turn = await_turn
         super().__init__(
+            shard_id=shard[0] if shard else None,
+            shard_count=shard[1] if shard else None,
             intents=discord.Intents(guilds=True, messages=True, reactions=True, message_content=True),
             allowed_mentions=discord.AllowedMentions.none(),
             max_messages=None,
@@ -58,6 +64,9 @@ class Connection(discord.Client):
     ) -> None:
         """Stay connected. `before_new_session` runs when a reconnect cannot resume."""
         self._routes, self._before_new_session = routes, before_new_session
+        if self._await_turn:
+            # Before the socket opens, since the library gives a new one only a minute to be ready.
+            await self._await_turn()
         await self.connect()
 
     def dispatch(self, event: str, /, *args: Any, **kwargs: Any) -> None:
@@ -74,6 +83,8 @@ class Connection(discord.Client):
         if not initial and self._before_new_session:
             await asyncio.sleep(self._next_identify - self.loop.time())
             await self._before_new_session()
+        if not initial and self._await_turn:
+            await self._await_turn()
         self._next_identify = self.loop.time() + _IDENTIFY_SECONDS
 
     async def close(self) -> None:

@@ -28,7 +28,9 @@ class Listener:
         self._lanes = lanes
         self._interactions = Interactions(hub, lanes)
         self._reactions = Reactions(client, hub, lanes, emoji)
-        self._read_back = ReadBack(client, lanes, inbox.take_missed)
+        # Many shards may be reading back at once, so they draw on their worker's part of the rate.
+        turn = partial(hub.platform_turn, NAME) if hub.share.total > 1 else None
+        self._read_back = ReadBack(client, lanes, inbox.take_missed, turn)
         self._servers = Servers(client, hub, lanes)
         self._put_off: set[int] = set()
         """Channels whose new posts are left with Discord, to be read back once the queue has moved."""

@@ -27,7 +27,9 @@ class ReadBack:
         client: discord.Client,
         lanes: Lanes,
         hand_over: Callable[[Place, discord.Message], Awaitable[None]],
+        turn: Callable[[], Awaitable[None]] | None = None,
     ) -> None:
+        self._turn = turn or self._take_turn
         self._client = client
         self._lanes = lanes
         self._hand_over = hand_over
@@ -85,7 +87,7 @@ class ReadBack:
         guild_id = None if place.private else snowflake(place.space)
         channel = self._client.get_partial_messageable(snowflake(place.channel), guild_id=guild_id)
         for _ in range(MOST_POSTS // _PAGE):
-            await self._take_turn()
+            await self._turn()
             page = [message async for message in channel.history(limit=_PAGE, after=discord.Object(after))]
             for message in page:
                 await self._hand_over(place, message)

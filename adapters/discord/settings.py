@@ -10,6 +10,7 @@ class DiscordSettings(BaseSettings):
     token: SecretStr | None = None
     api_url: str | None = None
     gateway_url: str | None = None
+    shards: int | None = Field(default=None, ge=1, le=4096)
     proxy_seconds: float = Field(default=2, ge=0, le=10)
     pluralkit_url: str = "https://api.pluralkit.me/v2"
     reactions: dict[str, str] = {

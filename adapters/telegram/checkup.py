@@ -36,7 +36,10 @@ class Checkup:
             else:
                 yield warning(PRIVACY_MODE % api.name)
             # The webhook's address is not shown, because such addresses often hold a secret.
-            if (await api.get_webhook_info(read_timeout=START_SECONDS)).url:
+            if (
+                not self._settings.webhook_url
+                and (await api.get_webhook_info(read_timeout=START_SECONDS)).url
+            ):
                 yield warning(
                     "This bot has a webhook, which Forktale removes when it starts; "
                     "if another service relies on it, give Forktale a bot of its own."

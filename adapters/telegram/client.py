@@ -1,14 +1,17 @@
 """Connect to Telegram and serve it until cancelled."""
 
 import asyncio
+import contextlib
 import logging
 import re
+from collections.abc import AsyncIterator
+from functools import partial
 
 from telegram import BotCommand
 from telegram.error import InvalidToken, TelegramError
 
-from adapters.telegram import groups
-from adapters.telegram.polling import WRONG_TOKEN, Poller
+from adapters.telegram import groups, handing
+from adapters.telegram.polling import WRONG_TOKEN, Poller, Turns
 from adapters.telegram.routing import Router
 from adapters.telegram.settings import TelegramSettings
 from adapters.telegram.transport import Api
@@ -26,23 +29,48 @@ PRIVACY_MODE = (
 
 
 async def serve(settings: TelegramSettings, hub: Hub) -> None:
+    async with signed_in(settings) as api:
+        await serve_with(api, settings, hub)
+
+
+@contextlib.asynccontextmanager
+async def signed_in(settings: TelegramSettings) -> AsyncIterator[Api]:
     api = api_for(settings)
     try:
         await sign_in(api)
         if not api.can_read_all_group_messages:
             log.warning(PRIVACY_MODE, api.name)
         await _publish_commands(api)
+        yield api
+    finally:
+        await api.shutdown()
+
+
+async def serve_with(api: Api, settings: TelegramSettings, hub: Hub) -> None:
+    """Among workers, the owner of the first partition asks Telegram for everyone's updates."""
+    divided = hub.share.is_partition
+    try:
         async with asyncio.TaskGroup() as tasks:
             router = Router(api, hub, tasks, settings.reactions)
             await hub.attach(router.platform)
-            log.info("Connected to Telegram as %s.", api.name)
             tasks.create_task(groups.check_all(api, hub))
-            await Poller(api, tasks, router.plan).run()
+            if divided or settings.webhook_url:
+                tasks.create_task(hub.take_events(partial(handing.take, Turns(tasks, router.plan))))
+            if hub.share.number:
+                return
+            log.info("Connected to Telegram as %s.", api.name)
+            if settings.webhook_url:
+                from adapters.telegram import webhook
+
+                if not divided:
+                    tasks.create_task(webhook.serve(settings, hub.handover, divided=False))
+                await webhook.register(api, settings)
+            else:
+                plan = partial(handing.plan_sending, hub.handover) if divided else router.plan
+                await Poller(api, tasks, plan).run()
     except ExceptionGroup as group:
-        # The tasks handle their own faults, so this is the poller's, which callers expect bare.
+        # The jobs handle their own faults, so this is the intake's, which callers expect bare.
         raise group.exceptions[0] from None
-    finally:
-        await api.shutdown()
 
 
 def api_for(settings: TelegramSettings) -> Api:

@@ -22,7 +22,7 @@ async def check_all(api: Api, hub: Hub) -> None:
     try:
         places = [place for place, _ in await hub.channels(ids.PLATFORM) if not place.private]
         for chat in dict.fromkeys(ids.address_of(place)[0] for place in places):
-            await asyncio.sleep(SECONDS_A_CALL)
+            await asyncio.sleep(SECONDS_A_CALL * hub.share.total)
             if (present := await _is_present(api, chat)) is not None:
                 await (hub.joined_space if present else hub.left_space)(ids.space_of(chat))
     except Exception:

@@ -48,16 +48,50 @@ class Job:
     run: Callable[[], Awaitable[None]]
 
 
+class Turns:
+    """Starts each update's job, behind those of its chats."""
+
+    def __init__(self, tasks: asyncio.TaskGroup, plan: Callable[[dict[str, Any], bool], Job | None]) -> None:
+        self._tasks = tasks
+        self._plan = plan
+        self._latest: dict[int, asyncio.Task[None]] = {}
+
+    def start(self, update: dict[str, Any], missed: bool) -> asyncio.Task[None] | None:
+        try:
+            job = self._plan(update, missed)
+        except Exception:
+            log.exception("Skipped Telegram update %d, which could not be read", update["update_id"])
+            return None
+        if job is None:
+            return None
+        earlier = [self._latest[chat] for chat in job.chats if chat in self._latest]
+        task = self._tasks.create_task(self._work(update["update_id"], job, earlier))
+        self._latest.update(dict.fromkeys(job.chats, task))
+        task.add_done_callback(partial(self._release, job.chats))
+        return task
+
+    async def _work(self, number: int, job: Job, earlier: list[asyncio.Task[None]]) -> None:
+        if earlier:
+            await asyncio.wait(earlier)
+        try:
+            await job.run()
+        except Exception:
+            log.exception("Skipped Telegram update %d, which could not be handled", number)
+
+    def _release(self, chats: tuple[int, ...], task: asyncio.Task[None]) -> None:
+        for chat in chats:
+            if self._latest.get(chat) is task:
+                del self._latest[chat]
+
+
 class Poller:
     def __init__(
         self, api: Api, tasks: asyncio.TaskGroup, plan: Callable[[dict[str, Any], bool], Job | None]
     ) -> None:
         """`plan` gets each update once, in order, and whether it was already waiting at the start."""
         self._api = api
-        self._tasks = tasks
-        self._plan = plan
+        self._turns = Turns(tasks, plan)
         self._unacknowledged: dict[int, asyncio.Task[None] | None] = {}
-        self._latest: dict[int, asyncio.Task[None]] = {}
         self._started = self._asked = time.monotonic()
         self._conflicts = 0
         metrics.sink.watch_queue("telegram_events", lambda: len(self._unfinished()))
@@ -75,7 +109,7 @@ class Poller:
             }
             for update in updates:
                 if update["update_id"] not in self._unacknowledged:
-                    self._unacknowledged[update["update_id"]] = self._start(update, backlog)
+                    self._unacknowledged[update["update_id"]] = self._turns.start(update, backlog)
             if updates:
                 offset = await self._next_offset(offset)
             else:
@@ -104,33 +138,6 @@ class Poller:
 
     def _until_repeat(self) -> float:
         return max(0.0, self._asked + REPEAT_SECONDS - time.monotonic())
-
-    def _start(self, update: dict[str, Any], missed: bool) -> asyncio.Task[None] | None:
-        try:
-            job = self._plan(update, missed)
-        except Exception:
-            log.exception("Skipped Telegram update %d, which could not be read", update["update_id"])
-            return None
-        if job is None:
-            return None
-        earlier = [self._latest[chat] for chat in job.chats if chat in self._latest]
-        task = self._tasks.create_task(self._work(update["update_id"], job, earlier))
-        self._latest.update(dict.fromkeys(job.chats, task))
-        task.add_done_callback(partial(self._release, job.chats))
-        return task
-
-    async def _work(self, number: int, job: Job, earlier: list[asyncio.Task[None]]) -> None:
-        if earlier:
-            await asyncio.wait(earlier)
-        try:
-            await job.run()
-        except Exception:
-            log.exception("Skipped Telegram update %d, which could not be handled", number)
-
-    def _release(self, chats: tuple[int, ...], task: asyncio.Task[None]) -> None:
-        for chat in chats:
-            if self._latest.get(chat) is task:
-                del self._latest[chat]
 
     async def _fetch(self, offset: int | None, wait: int) -> list[dict[str, Any]]:
         request = {"offset": offset, "limit": BATCH, "timeout": wait, "allowed_updates": UPDATE_KINDS}

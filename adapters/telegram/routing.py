@@ -64,7 +64,7 @@ class Router:
         if message := update.edited_message:
             text = reading.read(message, self._api.bot).text
             edit = partial(self._hub.edited, ids.place_of_message(message), message.id, text)
-            return Job((chat.id,), partial(_persist, edit))
+            return Job((chat.id,), partial(persist, edit))
         if query := update.callback_query:
             return Job((chat.id,), partial(self._press, query, chat.id, receipt))
         if reaction := update.message_reaction:
@@ -79,7 +79,7 @@ class Router:
     async def _own_status(self, change: ChatMemberUpdated) -> None:
         self._people.admins.forget(change.chat.id)
         report = self._hub.joined_space if is_inside(change.new_chat_member) else self._hub.left_space
-        await _persist(partial(report, ids.space_of(change.chat.id)))
+        await persist(partial(report, ids.space_of(change.chat.id)))
 
     def _message(self, message: Message, receipt: str, missed: bool) -> Job | None:
         chat, me = message.chat.id, self._api.bot
@@ -114,7 +114,7 @@ class Router:
 
     async def _receive(self, posts: Sequence[Posted]) -> None:
         for posted in posts:
-            await _persist(partial(self._hub.receive, posted))
+            await persist(partial(self._hub.receive, posted))
 
     async def _command(
         self,
@@ -192,7 +192,7 @@ class Router:
         await answers.show(self._api, self._hub, request.place, answer, quote)
 
     async def _move(self, old: int, new: int) -> None:
-        await _persist(partial(self._hub.move_space, ids.space_of(old), ids.space_of(new)))
+        await persist(partial(self._hub.move_space, ids.space_of(old), ids.space_of(new)))
 
     def _migrated(self, old: int, new: int) -> None:
         # Not awaited: the delivery loop reports it from inside a write, and the move may wait for that.
@@ -210,7 +210,7 @@ class Router:
         self._tasks.create_task(call())
 
 
-async def _persist(store: Callable[[], Awaitable[object]]) -> None:
+async def persist(store: Callable[[], Awaitable[object]]) -> None:
     """Repeat a write until the database takes it. Meanwhile Telegram keeps the update."""
     pause = FIRST_PAUSE
     while True:

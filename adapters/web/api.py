@@ -1,5 +1,6 @@
 """The routes under /api. Their docstrings are the OpenAPI document's."""
 
+import asyncio
 from typing import Annotated, Any
 from urllib.parse import quote
 
@@ -39,7 +40,12 @@ router = APIRouter(
 
 
 async def _atlas(request: Request) -> Atlas:
-    return request.app.state.atlas  # type: ignore[no-any-return]
+    """A worker has one for each partition, and puts the right one into the request."""
+    return getattr(request.state, "atlas", request.app.state.atlas)  # type: ignore[no-any-return]
+
+
+def _closing(request: Request) -> asyncio.Event:
+    return getattr(request.state, "closing", request.app.state.closing)  # type: ignore[no-any-return]
 
 
 async def _key(request: Request) -> Key:
@@ -117,7 +123,7 @@ async def chat(
     body: shapes.Said, visit: TheVisit, key: TheKey, atlas: TheAtlas, request: Request
 ) -> Response:
     """Send a message and stream its answer: `thinking` and `chunk`, then `done` or `error`."""
-    return Stream(await atlas.sender.chat(visit, body.message), key, request.app.state.closing)
+    return Stream(await atlas.sender.chat(visit, body.message), key, _closing(request))
 
 
 @router.get("/{session_id}/chat", response_class=Response, responses=_EVENTS)
@@ -132,7 +138,7 @@ async def follow(
     """Follow every reply, with `changed` and `notice` events too. An EventSource passes `?token=`."""
     if key.visit and key.streams >= _STREAMS_A_LINK:
         raise Refusal(f"This link is open in {_STREAMS_A_LINK} places already. Close one of them.")
-    return Stream(await atlas.follow(visit, last_event_id, styled=styled), key, request.app.state.closing)
+    return Stream(await atlas.follow(visit, last_event_id, styled=styled), key, _closing(request))
 
 
 @router.post("/{session_id}/messages", status_code=204)

@@ -17,6 +17,7 @@ from bot.atlas.reading import Atlas
 from bot.atlas.visits import Forbidden, Missing, Unsuitable
 from bot.errors import Refusal
 from bot.models.text import storable
+from bot.workers.share import MovingError
 
 _STATIC = Path(__file__).parent / "static"
 _STATUS: dict[type[Refusal], int] = {Forbidden: 403, Missing: 404, Unsuitable: 422}
@@ -27,6 +28,10 @@ mimetypes.add_type("text/javascript", ".js")
 
 def build(atlas: Atlas, keys: Keys, public_url: str | None, closing: asyncio.Event) -> Gate:
     """Setting `closing` ends the open streams."""
+    return Gate(routes(atlas, closing), keys, public_url)
+
+
+def routes(atlas: Atlas | None, closing: asyncio.Event) -> FastAPI:
     app = FastAPI(
         title="Forktale",
         summary="Stories that branch: read them, follow them live and write in them.",
@@ -41,6 +46,7 @@ def build(atlas: Atlas, keys: Keys, public_url: str | None, closing: asyncio.Eve
     )
     app.state.atlas, app.state.closing = atlas, closing
     app.exception_handler(Refusal)(_refused)
+    app.exception_handler(MovingError)(_moving)
     app.exception_handler(RequestValidationError)(_malformed)
     app.include_router(api.router)
     app.mount("/static", StaticFiles(directory=_STATIC))
@@ -54,7 +60,11 @@ def build(atlas: Atlas, keys: Keys, public_url: str | None, closing: asyncio.Eve
     async def page() -> FileResponse:
         return FileResponse(_STATIC / "index.html")
 
-    return Gate(app, keys, public_url)
+    return app
+
+
+async def _moving(_: Request, __: MovingError) -> Response:
+    return _json(503, detail="This story is moving to another worker. Try again in a moment.")
 
 
 async def _refused(_: Request, refusal: Refusal) -> Response:

@@ -14,7 +14,7 @@ from bot.errors import SetupError
 
 log = logging.getLogger(__name__)
 
-_LINKS_A_PERSON = 10
+LINKS_A_PERSON = 10
 
 
 @dataclass(slots=True)
@@ -34,19 +34,19 @@ class Keys:
 
     def __init__(self, token: str, link_seconds: float) -> None:
         self._link_seconds = link_seconds
-        self._keys = {_digest(token): Key()}
+        self._keys = {digest_of(token): Key()}
 
     def find(self, secret: str) -> Key | None:
-        key = self._keys.get(_digest(secret))
+        key = self._keys.get(digest_of(secret))
         return None if key is None or key.expired else key
 
     def issue(self, visit: Visit) -> str:
         own = [key for key in self._keys.values() if key.visit and key.visit.person.id == visit.person.id]
-        for oldest in own[: 1 - _LINKS_A_PERSON]:
+        for oldest in own[: 1 - LINKS_A_PERSON]:
             oldest.until = 0
         self._keys = {digest: key for digest, key in self._keys.items() if not key.expired}
         secret = secrets.token_hex(24)  # Hex, since a chat app may read an underscore as markup.
-        self._keys[_digest(secret)] = Key(visit, time.monotonic() + self._link_seconds)
+        self._keys[digest_of(secret)] = Key(visit, time.monotonic() + self._link_seconds)
         return secret
 
     def withdraw(self, space: str, person: str) -> None:
@@ -55,7 +55,7 @@ class Keys:
                 key.until = 0
 
 
-def _digest(secret: str) -> bytes:
+def digest_of(secret: str) -> bytes:
     """Looked up by digest, so that the time a look-up takes says nothing of the secret."""
     return hashlib.sha256(secret.encode(errors="replace")).digest()
 

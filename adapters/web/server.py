@@ -10,6 +10,7 @@ from pathlib import Path
 import uvicorn
 
 from adapters.web import app
+from adapters.web.gate import Gate
 from adapters.web.keys import Keys, token_kept_in
 from adapters.web.platform import Web
 from adapters.web.settings import WebSettings
@@ -32,43 +33,58 @@ class _Server(uvicorn.Server):
 
 async def serve(settings: WebSettings, token_file: Path, hub: Hub) -> None:
     """Until cancelled. `token_file` is used if the config has no token."""
-    with _listen(settings) as listener:
-        token = settings.token.get_secret_value() if settings.token else token_kept_in(token_file)
-        if len(token) < _SHORT_TOKEN:
-            log.warning("web.token is short enough to guess; give it %d characters or more.", _SHORT_TOKEN)
-        keys, closing = Keys(token, settings.link_minutes * 60), asyncio.Event()
-        host = _LOOPBACK.get(settings.host, settings.host)
-        local = f"http://{f'[{host}]' if ':' in host else host}:{listener.getsockname()[1]}"
+    with listen(settings) as listener:
+        keys, closing = Keys(token_of(settings, token_file), settings.link_minutes * 60), asyncio.Event()
         await hub.attach(Web())
-        # After the #, because a browser sends that part to no server, log or other site.
-        hub.atlas.open(
-            lambda visit: f"{settings.public_url or local}/#key={keys.issue(visit)}", keys.withdraw
-        )
-        config = uvicorn.Config(
-            app.build(hub.atlas, keys, settings.public_url, closing),
-            log_config=None,
-            log_level=logging.ERROR,
-            access_log=False,  # An EventSource's address holds its token.
-            lifespan="off",
-            ws="none",
-            server_header=False,
-            timeout_graceful_shutdown=_SHUTDOWN_SECONDS,
-        )
-        server = _Server(config)
-        serving = asyncio.create_task(server.serve([listener]))
-        log.info("The story map and the API are at %s", local)
-        try:
-            await asyncio.shield(serving)
-        finally:
-            closing.set()
-            server.should_exit = True
-            await asyncio.wait([serving])
+        open_atlas(hub, keys, settings, listener)
+        await run(app.build(hub.atlas, keys, settings.public_url, closing), settings, listener, closing)
 
 
-def _listen(settings: WebSettings) -> socket.socket:
+def token_of(settings: WebSettings, token_file: Path) -> str:
+    token = settings.token.get_secret_value() if settings.token else token_kept_in(token_file)
+    if len(token) < _SHORT_TOKEN:
+        log.warning("web.token is short enough to guess; give it %d characters or more.", _SHORT_TOKEN)
+    return token
+
+
+def open_atlas(hub: Hub, keys: Keys, settings: WebSettings, listener: socket.socket) -> None:
+    address = settings.public_url or _local(settings, listener)
+    # After the #, because a browser sends that part to no server, log or other site.
+    hub.atlas.open(lambda visit: f"{address}/#key={keys.issue(visit)}", keys.withdraw)
+
+
+async def run(gate: Gate, settings: WebSettings, listener: socket.socket, closing: asyncio.Event) -> None:
+    config = uvicorn.Config(
+        gate,
+        log_config=None,
+        log_level=logging.ERROR,
+        access_log=False,  # An EventSource's address holds its token.
+        lifespan="off",
+        ws="none",
+        server_header=False,
+        timeout_graceful_shutdown=_SHUTDOWN_SECONDS,
+    )
+    server = _Server(config)
+    serving = asyncio.create_task(server.serve([listener]))
+    log.info("The story map and the API are at %s", _local(settings, listener))
+    try:
+        await asyncio.shield(serving)
+    finally:
+        closing.set()
+        server.should_exit = True
+        await asyncio.wait([serving])
+
+
+def _local(settings: WebSettings, listener: socket.socket) -> str:
+    host = _LOOPBACK.get(settings.host, settings.host)
+    return f"http://{f'[{host}]' if ':' in host else host}:{listener.getsockname()[1]}"
+
+
+def listen(settings: WebSettings, *, shared: bool = False) -> socket.socket:
+    """Workers on one machine share the port."""
     family = socket.AF_INET6 if ":" in settings.host else socket.AF_INET
     try:
-        listener = socket.create_server((settings.host, settings.port), family=family)
+        listener = socket.create_server((settings.host, settings.port), family=family, reuse_port=shared)
     except (OSError, TypeError, UnicodeError) as error:
         cause = (getattr(error, "strerror", None) or str(error)).partition(" (while")[0]
         where = f"{settings.host} port {settings.port}"

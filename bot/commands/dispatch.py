@@ -1,22 +1,25 @@
 """Every route to a command ends here: typed, pressed or reacted. One place turns errors into answers."""
 
+import asyncio
 import contextlib
 import logging
 import time
 from collections.abc import Sequence
 from dataclasses import replace
 
+from bot.commands import catalogue
 from bot.commands.registry import Call, Command, Later
 from bot.delivery.markup import escape
-from bot.delivery.platform import Answer
+from bot.delivery.platform import Answer, File
 from bot.errors import Refusal
-from bot.events import Person, Place, Request
+from bot.events import Person, Place, Request, Upload
 from bot.moderation import gate
 from bot.session import outage, rights, rules
 from bot.session.core import Core
 from bot.session.intake import CLOSED, MAX_MESSAGE_CHARACTERS, storable
 from bot.session.rules import Action, Role
 from bot.session.scene import Scene, writing
+from bot.workers.share import errand
 from storage import messages, posts, spaces
 from storage.database import UnavailableError
 from storage.records import Message
@@ -24,6 +27,8 @@ from storage.records import Message
 log = logging.getLogger(__name__)
 
 _SUGGESTIONS = 25
+MOST_PASSED_BYTES = 20_000_000
+_SLOW_SECONDS = 2
 _BARRED_SECONDS = 600
 
 
@@ -43,6 +48,8 @@ async def run(
 ) -> Answer | None:
     committing, quiet, (place, person) = False, 0, _acting_in(core, request, command)
     try:
+        if place != request.place and not core.share.owns(place.space):
+            return await _pass_on(core, place, request, command.name, text, (message_id, seal, about))
         async with writing(core, place, person) as scene:
             scene.asked_privately = request.place.private
             if request.receipt and await spaces.has_receipt(scene.db, request.receipt):
@@ -77,6 +84,42 @@ async def run(
     except Exception:
         log.exception("/%s failed", command.name)
         return Answer("Something went wrong, and nothing was changed. The log has the details.", refused=True)
+
+
+async def _pass_on(
+    core: Core, place: Place, request: Request, name: str, text: str, pressed: tuple[int, str, str]
+) -> Answer | None:
+    """To the worker that owns the group which a private chat stands in for."""
+    upload = request.upload
+    if upload and upload.size > MOST_PASSED_BYTES:
+        raise Refusal(f"A file sent here for a group can be at most {MOST_PASSED_BYTES // 10**6} MB.")
+    try:
+        file = File(upload.name, await upload.read()) if upload else None
+    except OSError:
+        raise Refusal("That file could not be downloaded. Send it again.") from None
+    plain = replace(request, upload=None, on_slow_work=None)
+    slow = asyncio.get_running_loop().call_later(_SLOW_SECONDS, request.on_slow_work or str)
+    try:
+        return await core.share.at(
+            core, place.space, run_passed_on, plain, file, name, storable(text), pressed
+        )
+    finally:
+        slow.cancel()
+
+
+@errand
+async def run_passed_on(
+    core: Core, request: Request, file: File | None, name: str, text: str, pressed: tuple[int, str, str]
+) -> Answer | None:
+    if file:
+
+        async def read() -> bytes:
+            return file.data
+
+        request = replace(request, upload=Upload(file.name, len(file.data), read))
+    message_id, seal, about = pressed
+    command = catalogue.COMMANDS.get(name) or catalogue.PRESSABLE[name]
+    return await run(core, request, command, text, message_id=message_id, seal=seal, about=about)
 
 
 async def suggest(core: Core, request: Request, command: Command, typed: Sequence[str]) -> list[str]:

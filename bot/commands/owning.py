@@ -7,6 +7,7 @@ from bot.delivery.markup import escape
 from bot.delivery.platform import Answer
 from bot.errors import Refusal
 from bot.moderation import halting
+from bot.session.core import Core
 from bot.session.scene import Scene
 from storage import spaces
 from storage.records import Standing
@@ -62,7 +63,6 @@ async def list_spaces(scene: Scene, call: Call) -> Answer | None:
     _serve(scene, key, served=action == "allow")
     if action == "allow":
         return Answer(f"I now serve {escape(key)}.")
-    scene.after(lambda: halting.halt_space(scene.core, key, lambda _: True, "Stopped by the bot's owner."))
     return Answer(f"I no longer serve {escape(key)}. Its stories are kept until I am taken out of it.")
 
 
@@ -74,8 +74,14 @@ def _serve(scene: Scene, key: str, *, served: bool) -> None:
     else:
         spaces.set_standing(scene.db, removal)
 
-    def apply() -> None:
-        if space := scene.core.spaces.get(key):
-            space.allowed, space.standings["removed"] = served, {} if served else {removal.subject: removal}
+    scene.after(lambda: apply_service(scene.core, key, served=served))
+    scene.after(lambda: scene.core.share.set_served(key, served))
 
-    scene.after(apply)
+
+def apply_service(core: Core, key: str, *, served: bool) -> None:
+    """Bring what is in memory into line with what was stored."""
+    if space := core.spaces.get(key):
+        removal = Standing(key, "removed", spaces.WHOLE_SPACE)
+        space.allowed, space.standings["removed"] = served, {} if served else {removal.subject: removal}
+    if not served:
+        halting.halt_space(core, key, lambda _: True, "Stopped by the bot's owner.")

@@ -92,7 +92,6 @@ async def export(scene: Scene, _call: Call) -> Later:
 async def forget(scene: Scene, call: Call) -> Answer | Later:
     _require_one_person(scene)
     core, place, person = scene.core, scene.place, scene.person
-    spaces = await _reach(scene)
     if not call.seal:
         return _ask_to_forget(scene)
     asked, _, seal = call.seal.partition(".")
@@ -110,10 +109,15 @@ async def forget(scene: Scene, call: Call) -> Answer | Later:
     async def work() -> Answer:
         outcome = Outcome()
         try:
-            for space in spaces:
-                await erasure.erase(core, Target(space, person=person.id), outcome)
             if place.private:
+                everywhere = core.share.everywhere(
+                    core, erasure.erase_in_own_spaces, place.platform, person.id
+                )
+                for part in await everywhere:
+                    outcome.add(part)
                 await retention.erase_private_chat(core, place.space)
+            else:
+                await erasure.erase(core, Target(place.space, person=person.id), outcome)
             outcome.on_disk = not await erasure.scrub(core)
         except Exception:
             log.exception("A person's data could not be erased")

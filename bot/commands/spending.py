@@ -146,6 +146,7 @@ async def usage(scene: Scene, call: Call) -> Later:
     groupings = chosen or (["person", "channel", "model", "action"] if everyone else ["model", "action"])
     since, person_id = ledger.first_day(period, ledger.today()) * DAY, "" if everyone else scene.person.id
     title = f"**{'Usage' if everyone else 'Your usage'} here {'today' if period == 'day' else 'this month'}**"
+    await scene.core.ledger.refresh(scene.payer.limits(scene.core.config.limits))
     standing = _limit_lines(scene)
 
     async def work() -> Answer:

@@ -10,7 +10,6 @@ from bot import metrics
 from bot.delivery.calls import Calls, Outlet
 from bot.delivery.job import Job
 from bot.delivery.lane import Lane
-from bot.delivery.pacing import Meter
 from bot.delivery.platform import (
     Button,
     File,
@@ -22,6 +21,7 @@ from bot.delivery.platform import (
     View,
 )
 from bot.events import Place, PostId
+from bot.workers.share import Share
 from storage import posts
 from storage.database import Database
 from storage.ids import new_id
@@ -38,11 +38,12 @@ def stored(view: View) -> dict[str, Any] | None:
 
 
 class Board:
-    def __init__(self, platform: Platform, database: Database) -> None:
+    def __init__(self, platform: Platform, database: Database, share: Share | None = None) -> None:
+        self._share = share or Share()
         overall = platform.abilities.overall
         self.platform = platform
         self.recovering = self._closed = False
-        self._outlet = Outlet(platform, database, Meter(overall) if overall else None)
+        self._outlet = Outlet(platform, database, self._share.meter(overall) if overall else None)
         self._lanes: dict[str, tuple[Lane, asyncio.Task[None]]] = {}
         metrics.sink.watch_queue(f"{platform.name}_deliveries", lambda: len(self.pending()))
 
@@ -85,6 +86,8 @@ class Board:
         async with self._outlet.database.transaction() as db:
             owed = await posts.owed(db, self.platform.name)
         for slot, channel, fields, version in owed:
+            if not self._share.owns(channel.space_id, channel.private):
+                continue
             buttons = tuple(Button(**button) for button in fields["buttons"])
             view = replace(
                 View(**fields), buttons=buttons, speaker=fields["speaker"] and Speaker(**fields["speaker"])
@@ -104,6 +107,14 @@ class Board:
         """How many slots are waiting for the budget that this place draws on."""
         running = self._lanes.get(self.platform.pace(place).key)
         return len(running[0].jobs) if running else 0
+
+    async def spare_turn(self) -> None:
+        if overall := self._outlet.overall:
+            while (wait := overall.wait(overall.calls // 4)) > 0:  # noqa: ASYNC110
+                await asyncio.sleep(wait)
+            with contextlib.suppress(UnreachableError):
+                overall.begin()
+                overall.end()
 
     def is_removing(self, place: Place, post: PostId) -> bool:
         return (place.space, post) in self._outlet.removing

@@ -14,7 +14,8 @@ from bot.session import replies
 from bot.session.core import Core
 from bot.session.room import Room
 from bot.session.scene import Scene, writing
-from storage import erasure, erasure_index, spaces
+from bot.workers.share import errand
+from storage import erasure, erasure_index, spaces, workers
 from storage.erasure import Story, Target
 
 log = logging.getLogger(__name__)
@@ -34,6 +35,12 @@ class Outcome:
     posts_left: int = 0
     on_disk: bool = False
     """An earlier version of some page may still be in the database's log."""
+
+    def add(self, other: "Outcome") -> None:
+        self.messages += other.messages
+        self.stories += other.stories
+        self.replies += other.replies
+        self.posts_left += other.posts_left
 
     def report(self) -> str:
         lines = [
@@ -66,6 +73,17 @@ async def erase(core: Core, target: Target, outcome: Outcome) -> None:
             await work.erase_from(story)
             done.add(story.id)
     await work.clean_records()
+
+
+@errand
+async def erase_in_own_spaces(core: Core, platform: str, person: str) -> Outcome:
+    async with core.database.transaction() as db:
+        known, private = await erasure.spaces_of(db, platform), await workers.private_spaces(db, platform)
+    outcome = Outcome()
+    for space in known:
+        if core.share.owns(space, space in private):
+            await erase(core, Target(space, person=person), outcome)
+    return outcome
 
 
 async def scrub(core: Core) -> bool:

@@ -11,12 +11,15 @@ from bot.context.prices import Rates
 from bot.errors import Refusal
 from bot.models.interface import ModelError
 from bot.moderation.limits import DAY, Limit, Period
+from storage import usage
+from storage.database import Db
 from storage.records import Spent
 
 _WARN_AT = 0.8
 _AMPLE_OUTPUT = 4096
 """With less than this to spare, a call first waits for the others to show what they really cost."""
 _LEAST_OUTPUT = 16
+_NOTHING = Spent()
 
 
 class LimitError(ModelError):
@@ -35,12 +38,27 @@ def amount_of(tokens: int, cost: float | None) -> Spent:
     return Spent(tokens, tokens * (cost is None), cost or 0)
 
 
+def priced(rates: Rates | None, size: int) -> tuple[Spent, Spent]:
+    """The most that a prompt of `size` tokens costs, and one token of output."""
+    prompt = amount_of(size, rates and size * max(rates.input, rates.cache_write))
+    return prompt, amount_of(1, rates and rates.output)
+
+
 @dataclass(eq=False, slots=True)
 class _Account:
-    days: dict[int, Spent] = field(default_factory=dict)
-    holds: set["Hold"] = field(default_factory=set)
+    """Kept small, since each person and channel that is active in a month has one."""
+
+    month: Spent = _NOTHING
+    day: int = 0
+    that_day: Spent = _NOTHING
+    holds: list["Hold"] = field(default_factory=list)
     turned_away: dict[str, float] = field(default_factory=dict)
     """By measure, what the last call that did not fit would have needed."""
+
+    def add(self, day: int, spent: Spent) -> None:
+        self.month = self.month.plus(spent)
+        if day >= self.day:
+            self.day, self.that_day = day, self.that_day.plus(spent) if day == self.day else spent
 
 
 @dataclass(eq=False, slots=True)
@@ -57,12 +75,13 @@ class Ledger:
         self._accounts: defaultdict[str, _Account] = defaultdict(_Account)
         self._month = first_day("month", today())
         for account, day, spent in history:
-            self._accounts[account].days[day] = spent
+            self._accounts[account].add(day, spent)
 
     def spent(self, limit: Limit) -> float:
         account, first = self._accounts.get(limit.account), first_day(limit.period, today())
-        days = account.days.items() if account else ()
-        return float(sum(getattr(spent, limit.measure) for day, spent in days if day >= first))
+        if account is None or account.day < first:
+            return 0
+        return float(getattr(account.month if limit.period == "month" else account.that_day, limit.measure))
 
     def require_room(self, limits: Sequence[Limit], rates: Rates | None) -> None:
         """Refuse at once what would only be turned away once its reply had begun."""
@@ -77,28 +96,14 @@ class Ledger:
         self, accounts: Sequence[str], limits: Sequence[Limit], rates: Rates | None, size: int, output: int
     ) -> Hold:
         """For a prompt of `size` tokens. Near a limit, the hold allows less than `output` in reply."""
-        prompt = amount_of(size, rates and size * max(rates.input, rates.cache_write))
-        each = amount_of(1, rates and rates.output)
-        limits = binding(limits, rates)
-        while True:
-            most, tightest = min(
-                ((self._affordable(limit, prompt, each), limit) for limit in limits), default=(math.inf, None)
-            )
-            if tightest is None or most >= min(output, _AMPLE_OUTPUT):
-                break
-            account = self._accounts[tightest.account]
-            if account.holds:
-                await next(iter(account.holds)).settled.wait()
-            elif most >= min(output, _LEAST_OUTPUT):
-                break
-            else:
-                needed = prompt.plus(each, min(output, _LEAST_OUTPUT))
-                account.turned_away[tightest.measure] = getattr(needed, tightest.measure)
-                raise LimitError(_reached(tightest))
-        output = int(min(output, most))
-        hold = Hold(accounts, limits, output, prompt.plus(each, output))
-        for name in accounts:
-            self._accounts[name].holds.add(hold)
+        limits, (prompt, each) = binding(limits, rates), priced(rates, size)
+        while isinstance(most := self._fit(limits, prompt, each, output), Limit):
+            await next(iter(self._accounts[most.account].holds)).settled.wait()
+        return self._open(Hold(accounts, limits, most, prompt.plus(each, most)))
+
+    def _open(self, hold: Hold) -> Hold:
+        for name in hold.accounts:
+            self._accounts[name].holds.append(hold)
         return hold
 
     def settle(self, hold: Hold, used: Spent) -> list[str]:
@@ -107,8 +112,8 @@ class Ledger:
         self._forget_before(first_day("month", day))
         for name in hold.accounts:
             account = self._accounts[name]
-            account.holds.discard(hold)
-            account.days[day] = account.days.get(day, Spent()).plus(used)
+            account.holds.remove(hold)
+            account.add(day, used)
         hold.settled.set()
         return [
             f"Over {_WARN_AT:.0%} of the limit of {limit} is used. {limit.lifts()}"
@@ -116,9 +121,35 @@ class Ledger:
             if was < limit.amount * _WARN_AT <= was + getattr(used, limit.measure)
         ]
 
+    def record(self, db: Db, accounts: Iterable[str], day: int, spent: Spent) -> None:
+        """Store what was settled."""
+        usage.spend(db, accounts, day, spent)
+
+    async def refresh(self, limits: Sequence[Limit]) -> None:
+        """Make `spent` current, where other processes spend too."""
+
+    def _fit(self, limits: Sequence[Limit], prompt: Spent, each: Spent, output: int) -> int | Limit:
+        """The tokens of output to allow, or else the limit whose running calls have to end first."""
+        most, tightest = min(
+            ((self._affordable(limit, prompt, each), limit) for limit in limits), default=(math.inf, None)
+        )
+        if tightest is not None and most < min(output, _AMPLE_OUTPUT):
+            if self._held(tightest.account) is not None:
+                return tightest
+            if most < min(output, _LEAST_OUTPUT):
+                needed = getattr(prompt.plus(each, min(output, _LEAST_OUTPUT)), tightest.measure)
+                self._accounts[tightest.account].turned_away[tightest.measure] = needed
+                raise LimitError(_reached(tightest))
+        return int(min(output, most))
+
+    def _held(self, account: str) -> Spent | None:
+        """None if no call is running."""
+        amounts = [hold.amount for hold in self._accounts[account].holds]
+        return Spent(*map(sum, zip(*amounts, strict=True))) if amounts else None
+
     def _affordable(self, limit: Limit, prompt: Spent, each: Spent) -> float:
         """How many tokens of output the limit leaves room for."""
-        held = sum(getattr(hold.amount, limit.measure) for hold in self._accounts[limit.account].holds)
+        held = getattr(self._held(limit.account) or Spent(), limit.measure)
         left: float = limit.amount - self.spent(limit) - held - getattr(prompt, limit.measure)
         price: float = getattr(each, limit.measure)
         return left / price if price else math.copysign(math.inf, left)

@@ -116,11 +116,7 @@ class RequestLog:
     def spend(self, limits: Sequence[Limit], count: int) -> None:
         """All `count` requests, or none."""
         now, rates = time.monotonic(), [limit for limit in limits if limit.measure == "requests"]
-        while self._order and (times := self._times[self._order[0]])[0] <= now - _MINUTE:
-            account = self._order.popleft()
-            times.popleft()
-            if not times:
-                del self._times[account]
+        self._forget_before(now - _MINUTE)
         for limit in rates:
             if count > limit.amount:
                 raise Refusal(f"The limit is {limit}, and that needs {count}.")
@@ -128,5 +124,17 @@ class RequestLog:
                 seconds = math.ceil(self._times[limit.account][excess - 1] + _MINUTE - now)
                 raise Refusal(f"The limit is {limit}. Try again in {seconds} s.")
         for account in {limit.account for limit in rates}:
-            self._order.extend([account] * count)
-            self._times[account].extend([now] * count)
+            self.add(account, count)
+
+    def add(self, account: str, count: int = 1) -> None:
+        now = time.monotonic()
+        self._forget_before(now - _MINUTE)
+        self._order.extend([account] * count)
+        self._times[account].extend([now] * count)
+
+    def _forget_before(self, moment: float) -> None:
+        while self._order and (times := self._times[self._order[0]])[0] <= moment:
+            account = self._order.popleft()
+            times.popleft()
+            if not times:
+                del self._times[account]

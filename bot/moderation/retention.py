@@ -37,9 +37,12 @@ async def enforce(core: Core) -> None:
     async with core.database.transaction() as db:
         departed = await whole.departed(db, now - core.config.privacy.erase_after_leaving_days * _DAY)
     for space, is_back in departed:
-        await (note_return if is_back else _erase_space)(core, space)
+        if core.share.owns(space):
+            await (note_return if is_back else _erase_space)(core, space)
     async with core.database.transaction() as db:
-        for key, channels in groupby(await whole.all_channels(db), lambda channel: channel.space_id):
+        for key, channels in groupby(
+            filter(core.owns, await whole.all_channels(db)), lambda channel: channel.space_id
+        ):
             rules = Space(*await spaces.load(db, key), core.config.defaults)
             for channel in channels:
                 if days := rules.policy(place_of(channel)).retention_days:
@@ -47,7 +50,8 @@ async def enforce(core: Core) -> None:
                         await _abandon(core, channel, now - days * _DAY)
                     await whole.drop_audit(db, channel, now - days * _DAY)
     await _drop_abandoned(core)
-    await scrub(core)
+    if core.share.sweeps:
+        await scrub(core)
 
 
 async def erase_private_chat(core: Core, space: str) -> None:

@@ -119,7 +119,7 @@ class Call:
         for made in self._unrecorded:
             row, spent, warnings = made
             usage.add(scene.db, row)
-            usage.spend(scene.db, self.payer.accounts, int(row.created_at // DAY), spent)
+            self.core.ledger.record(scene.db, self.payer.accounts, int(row.created_at // DAY), spent)
             for warning in warnings:
                 scene.notify(note=f"{self.payer.person.name}: {warning}")
             scene.after(partial(self._unrecorded.remove, made))

@@ -2,9 +2,9 @@
 
 import asyncio
 from collections import OrderedDict
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, MutableMapping
 from dataclasses import dataclass, field, replace
-from functools import cached_property
+from functools import cached_property, partial
 from typing import TYPE_CHECKING
 from weakref import WeakValueDictionary
 
@@ -20,8 +20,10 @@ from bot.session.capacity import Capacity
 from bot.session.outage import WAITING, Outage
 from bot.session.policy import Policy, Space
 from bot.session.room import Room
+from bot.workers.share import MovingError, Share
 from storage import sessions, spaces
 from storage.database import Database, Db
+from storage.records import Channel
 
 if TYPE_CHECKING:
     from bot.agent.toolbox import Workshop
@@ -39,11 +41,12 @@ class Core:
     ledger: Ledger
     requests: RequestLog = field(default_factory=RequestLog)
     boards: dict[str, Board] = field(default_factory=dict)
-    private_entries: dict[str, tuple[float, Place, Person]] = field(default_factory=dict)
+    private_entries: MutableMapping[str, tuple[float, Place, Person]] = field(default_factory=dict)
     """By person: until when their private chat stands in for a group, and who they are there."""
     web_link: Callable[[Place, Person, int], str] | None = None
     """Makes a link for a person to a session's page, where the page is served."""
     closing: bool = False
+    share: Share = field(default_factory=Share)
     # Weak, so that a room stays exactly while a timer, a task or a waiting action holds it.
     rooms: WeakValueDictionary[str, Room] = field(default_factory=WeakValueDictionary)
     spaces: WeakValueDictionary[str, Space] = field(default_factory=WeakValueDictionary)
@@ -56,7 +59,7 @@ class Core:
         """Loaded by the first work session, so that a bot which only chats never pays for it."""
         from bot.agent.toolbox import Workshop
 
-        return Workshop(self.config.work)
+        return self.share.common("workshop", partial(Workshop, self.config.work))
 
     async def close_workshop(self) -> None:
         if "workshop" in vars(self):
@@ -66,12 +69,17 @@ class Core:
     """The rooms that were used last, oldest first."""
 
     def __post_init__(self) -> None:
-        self.capacity = Capacity(self.config.limits.concurrent_calls)
+        self.capacity = self.share.common("capacity", partial(Capacity, self.config.limits.concurrent_calls))
         self.outage = Outage(self.database)
+
+    def owns(self, channel: Channel) -> bool:
+        return self.share.owns(channel.space_id, channel.private)
 
     def room(self, place: Place) -> Room:
         room = self.rooms.get(place.channel)
         if room is None:
+            if not self.share.owns(place.space, place.private):
+                raise MovingError("another worker owns this space")
             room = self.rooms[place.channel] = Room(place)
         if room.eviction:
             room.eviction.cancel()

@@ -14,7 +14,7 @@ from bot.session.changes import outdate_summaries
 from bot.session.core import Core
 from bot.session.room import Asking
 from bot.session.scene import Scene, writing
-from storage import importing, messages, sessions, steps
+from storage import importing, messages, sessions, steps, workers
 from storage.database import UnavailableError
 from storage.records import Message
 from storage.sweeping import sweep
@@ -29,8 +29,8 @@ _RESTORABLE_DAYS = 7
 
 async def recover(core: Core, platform: str) -> None:
     async with core.database.transaction() as db:
-        unfinished = await messages.streaming(db, platform)
-        waiting = await sessions.awaiting_reply(db, platform)
+        unfinished = [each for each in await messages.streaming(db, platform) if core.owns(each[0])]
+        waiting = filter(core.owns, await sessions.awaiting_reply(db, platform))
     board = core.boards[platform]
     board.recovering = True
     await board.resume()
@@ -107,9 +107,12 @@ async def sweep_daily(core: Core) -> None:
     while True:
         try:
             await retention.enforce(core)
-            await importing.sweep(core.database)
-            async with core.database.transaction() as db:
-                await sweep(db, time.time() - _RESTORABLE_DAYS * _DAY)
+            if core.share.sweeps:
+                await importing.sweep(core.database)
+                async with core.database.transaction() as db:
+                    workers.drop_expired(db)
+                    await db.commit()
+                    await sweep(db, time.time() - _RESTORABLE_DAYS * _DAY)
         except Exception:
             log.exception("Deleted text could not be swept")
         await asyncio.sleep(_DAY)

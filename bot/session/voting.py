@@ -71,7 +71,8 @@ async def resume(core: Core, platform: str) -> None:
     async with core.database.transaction() as db:
         running = await stored.running(db, platform)
     for channel, contest in running:
-        _arm(core, place_of(channel), contest)
+        if core.owns(channel):
+            _arm(core, place_of(channel), contest)
 
 
 def _arm(core: Core, place: Place, contest: Contest) -> None:

@@ -58,6 +58,7 @@ class Api(World):
     def routes(self) -> dict[str, Callable[[Call], Any]]:
         return {
             "GET /users/@me": lambda _: self.user(BOT_NAME) | {"mfa_enabled": False, "locale": "en-US"},
+            "GET /gateway/bot": lambda _: self.gateway.describe(self.gateway_url),
             "GET /oauth2/applications/@me": lambda _: self.describe_application(),
             "GET /applications/{application}/commands": lambda _: self.commands,
             "PUT /applications/{application}/commands": self._set_commands,

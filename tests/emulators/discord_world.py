@@ -1,4 +1,4 @@
-"""One Discord server with its people, channels and posts, and the payloads that describe them."""
+"""Discord's servers with their people, channels and posts, and the payloads that describe them."""
 
 import re
 import time
@@ -22,6 +22,11 @@ def timestamp() -> str:
     return datetime.now(UTC).isoformat()
 
 
+def server_id(number: int) -> str:
+    """Consecutive numbers fall to consecutive shards."""
+    return str(int(GUILD) + (number << 22))
+
+
 @dataclass(eq=False)
 class Channel:
     id: str
@@ -35,8 +40,14 @@ class Channel:
     posts: list[Post] = field(default_factory=list)
 
     @property
+    def guild(self) -> str:
+        """A channel named as in "2/hall" is in another server, of those that `add_servers` made."""
+        number, slash, _ = (self.parent or self).name.partition("/")
+        return server_id(int(number)) if slash and number.isdecimal() else GUILD
+
+    @property
     def address(self) -> dict:
-        return {"channel_id": self.id} | ({} if self.type == PRIVATE else {"guild_id": GUILD})
+        return {"channel_id": self.id} | ({} if self.type == PRIVATE else {"guild_id": self.guild})
 
     def allows(self, permission: int) -> bool:
         return not (self.parent or self).denied & permission
@@ -52,6 +63,7 @@ class World:
         self.nicknames: dict[str, str] = {}
         self.roles: dict[str, set[str]] = {BOT_NAME: {BOT_ROLE}, "admin": {ADMIN_ROLE}}
         self.servers = [GUILD]  # Those that the bot is in. Any other is always unavailable.
+        self._available = {GUILD}
         self.files: dict[str, bytes] = {}
         self.reactions: set[tuple[int, str, str]] = set()  # Post, emoji, user id.
         self._users = {BOT_NAME: BOT}
@@ -60,6 +72,11 @@ class World:
     def mint(self) -> str:
         self._last_id = max(self._last_id + 1, (time.time_ns() // 10**6 - 1_420_070_400_000) << 22)
         return str(self._last_id)
+
+    def add_servers(self, count: int) -> None:
+        """Before the bot connects."""
+        self.servers = [server_id(number) for number in range(count)]
+        self._available = set(self.servers)
 
     def channel(self, name: str, kind: int = TEXT) -> Channel:
         if name not in self.channels:
@@ -112,7 +129,7 @@ class World:
         data = {"id": channel.id, "type": channel.type, "flags": 0, "last_message_id": last}
         if channel.type == PRIVATE:
             return data | {"recipients": [self.user(channel.name[1:])]}
-        data |= {"guild_id": GUILD, "name": channel.name}
+        data |= {"guild_id": channel.guild, "name": channel.name}
         if channel.parent is None:
             overwrite = {"id": BOT, "type": 1, "allow": "0", "deny": str(channel.denied)}
             return data | {"position": 0, "nsfw": channel.nsfw, "permission_overwrites": [overwrite]}
@@ -191,14 +208,14 @@ class World:
         event = {"message_id": str(post.id), "user_id": user_id, "emoji": {"id": None, "name": emoji}}
         return event | self.channels[post.channel].address | {"burst": False, "type": 0}
 
-    def _greet(self, session: str) -> None:
+    def _greet(self, session) -> None:
         ready = {"v": 10, "user": self.user(BOT_NAME), "application": {"id": BOT, "flags": 0}}
-        ready |= {"session_id": session, "resume_gateway_url": self.gateway_url}
-        self.gateway.emit(
-            "READY", ready | {"guilds": [{"id": each, "unavailable": True} for each in self.servers]}
-        )
-        if GUILD in self.servers:
-            self.gateway.emit("GUILD_CREATE", self._guild())
+        ready |= {"session_id": session.id, "resume_gateway_url": self.gateway_url}
+        servers = list(filter(session.covers, self.servers))
+        session.send("READY", ready | {"guilds": [{"id": each, "unavailable": True} for each in servers]})
+        for server in servers:
+            if server in self._available:
+                session.send("GUILD_CREATE", self._guild(server))
         self.connected = bool(self.commands)
 
     @property
@@ -208,10 +225,10 @@ class World:
     def role(self, role_id: str) -> dict:
         return next(role for role in self._guild()["roles"] if role["id"] == role_id)
 
-    def _guild(self) -> dict:
-        channels = self.channels.values()
+    def _guild(self, server: str = GUILD) -> dict:
+        channels = [each for each in self.channels.values() if each.guild == server]
         return {
-            "id": GUILD,
+            "id": server,
             "name": "The Guild",
             "owner_id": OWNER,
             "unavailable": False,
@@ -219,7 +236,7 @@ class World:
             "channels": [self.describe(each) for each in channels if each.type in (TEXT, FORUM)],
             "threads": [self.describe(each) for each in channels if each.parent and not each.archived],
             "roles": [
-                {"id": GUILD, "name": "@everyone", "permissions": str(_BASICS)},
+                {"id": server, "name": "@everyone", "permissions": str(_BASICS)},
                 {"id": ADMIN_ROLE, "name": "Wardens", "permissions": str(rules.MANAGE_SERVER)},
                 {"id": HELPER_ROLE, "name": "Helpers", "permissions": "0"},
                 {"id": BOT_ROLE, "name": BOT_NAME, "permissions": str(_BOT_EXTRAS), "tags": {"bot_id": BOT}},

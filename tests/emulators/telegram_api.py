@@ -81,6 +81,7 @@ class BotApi:
         return self
 
     async def __aexit__(self, *_: object) -> None:
+        await self.updates.close()
         await self._runner.cleanup()
 
     async def _weather(self, name: str, request: web.Request) -> None:
@@ -203,6 +204,11 @@ class BotApi:
     async def _api_getupdates(self, call: dict) -> list[dict]:
         self.connected = not (self.updates.webhook or self.updates.rival)
         return await self.updates.get(call)
+
+    async def _api_setwebhook(self, call: dict) -> bool:
+        self.updates.set_webhook(call)
+        self.connected = True
+        return True
 
     async def _api_deletewebhook(self, call: dict) -> bool:
         self.updates.webhook = False

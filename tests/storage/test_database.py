@@ -9,7 +9,7 @@ from sqlalchemy import Text
 
 from storage import ids, spaces
 from storage.database import CannotOpenError, Database
-from storage.schema import metadata
+from storage.schema_workers import metadata
 from tests import databases
 
 

@@ -1,0 +1,111 @@
+"""On PostgreSQL, `forktale run` is a worker: it serves its part of the spaces, however many others run."""
+
+import asyncio
+import contextlib
+import gc
+import logging
+import signal
+import sys
+from collections.abc import Callable, Coroutine
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+from adapters.cli import lifecycle
+from adapters.cli.config import Config
+from bot.context.backends import open_backends
+from bot.errors import SetupError
+from bot.hub import Hub
+from bot.workers.partitions import TELEGRAM_PARTITIONS, Kind
+from bot.workers.tenure import Duty
+from bot.workers.worker import Worker
+from storage.database import CannotOpenError, Database
+
+log = logging.getLogger(__name__)
+
+
+async def run(config: Config) -> None:
+    lifecycle.allow_many_connections()
+    async with contextlib.AsyncExitStack() as stack:
+        worker, serve = await prepare(config, stack)
+        _hand_over_on_sigterm(worker, config.operations.shutdown_seconds)
+        gc.freeze()
+        gc.enable()
+        await serve()
+
+
+async def prepare(
+    config: Config, stack: contextlib.AsyncExitStack
+) -> tuple[Worker, Callable[[], Coroutine[Any, Any, None]]]:
+    """Check every token first, so that a worker with nothing to do yet still reports a bad one."""
+    try:
+        database = await Database.open(config.storage.url, serving=True)
+    except CannotOpenError as error:
+        raise SetupError(str(error)) from None
+    stack.push_async_callback(database.aclose)
+    backends = await stack.enter_async_context(open_backends(config.models))
+    worker = Worker(config, database, backends, config.storage.url)
+    servers: list[Callable[[], Coroutine[Any, Any, None]]] = []
+    duties = [Duty(Kind.REST, 1, _keep_the_rest)]
+    if config.metrics:
+        from adapters.cli import metrics
+
+        servers.append(partial(metrics.serve, config.metrics, None))
+    if config.discord.token:
+        from adapters.discord import shards
+
+        duties.append(
+            Duty(Kind.DISCORD, await shards.count(config.discord), partial(shards.serve, config.discord))
+        )
+    if config.telegram.token:
+        from adapters.telegram import client, webhook
+
+        api = await stack.enter_async_context(client.signed_in(config.telegram))
+        duties.append(
+            Duty(Kind.TELEGRAM, TELEGRAM_PARTITIONS, partial(client.serve_with, api, config.telegram))
+        )
+        if config.telegram.webhook_url:
+            servers.append(partial(webhook.serve, config.telegram, worker.handover, divided=True))
+    if config.web:
+        from adapters.web.relay import Relay
+
+        relay = stack.enter_context(Relay.open(config.web, Path("data/web-token"), worker))
+        duties = [Duty(each.kind, each.total, partial(relay.beside, each)) for each in duties]
+        servers.append(relay.serve)
+    return worker, partial(_serve, worker, [*servers, partial(worker.run, duties)])
+
+
+async def _serve(worker: Worker, parts: list[Callable[[], Coroutine[Any, Any, None]]]) -> None:
+    *_, working = tasks = [asyncio.create_task(part()) for part in parts]
+    try:
+        ended, _ = await asyncio.wait(tasks, return_when=asyncio.FIRST_COMPLETED)
+        for task in ended:
+            task.result()
+    finally:
+        worker.grace = 0
+        try:
+            await asyncio.wait([working])
+        finally:
+            for task in tasks:
+                task.cancel()
+            await asyncio.wait(tasks)
+
+
+async def _keep_the_rest(hub: Hub) -> None:
+    """With no page to serve, only the daily sweep runs there."""
+    hub.share.attached()
+    await asyncio.Future()
+
+
+def _hand_over_on_sigterm(worker: Worker, seconds: float) -> None:
+    if sys.platform == "win32":
+        return
+    loop, serving = asyncio.get_running_loop(), asyncio.current_task()
+    assert serving
+
+    def begin() -> None:
+        log.info("Stopping. Running replies have %g s to finish.", seconds)
+        worker.grace = seconds
+        loop.add_signal_handler(signal.SIGTERM, serving.cancel)
+
+    loop.add_signal_handler(signal.SIGTERM, begin)

@@ -1,0 +1,167 @@
+"""A worker among the others, for as long as one lease lasts: it takes its part of the partitions."""
+
+import asyncio
+import logging
+import math
+import time
+from collections.abc import Sequence
+from typing import TYPE_CHECKING
+
+from bot.errors import SetupError
+from bot.workers.budgets import SharedMeter
+from bot.workers.partitions import Kind, Partition, quota
+from bot.workers.switchboard import Switchboard
+from bot.workers.tenure import Duty, Tenure
+from storage import workers
+from storage.database import UnavailableError
+from storage.lease import Lease, Survey
+
+if TYPE_CHECKING:
+    from bot.workers.worker import Worker
+
+log = logging.getLogger(__name__)
+
+REQUESTS = "requests"
+_BEAT_SECONDS = 0.4
+_SETTLE_SECONDS, _BUSY_SECONDS = 1, 20
+"""A surplus partition is given up after the first if it is quiet, and after the second in any case."""
+_GRACE_SECONDS = 4
+_STARTING_SECONDS = 60
+"""Until then a platform's refusal is taken for a mistake in the config, and ends the program."""
+_LONGEST_REST = 120
+_TIDY_SECONDS = 60
+_TOLD_AT_ONCE = 100
+
+
+class Crew:
+    def __init__(self, worker: "Worker", lease: Lease, duties: Sequence[Duty]) -> None:
+        self.worker, self.lease = worker, lease
+        self.switchboard = Switchboard(worker.handover, lease.worker)
+        self.tenures: dict[Partition, Tenure] = {}
+        self.totals: dict[int, int] = {}
+        self.meters: dict[Kind, SharedMeter] = {}
+        self._duties = duties
+        self._tasks: dict[Partition, asyncio.Task[None]] = {}
+        self._surplus_since: dict[Kind, float] = {}
+        self._enrolled: set[Kind] = set()
+        self._rests: dict[Kind, tuple[float, float]] = {}
+        """After a failure: until when this worker leaves that kind to others, and for how long that was."""
+        self._alive: set[int] = set()
+        self._untidy = asyncio.Event()
+
+    async def run(self) -> None:
+        """Until the worker is stopping and owns nothing. Raises `UnavailableError` if the lease ends."""
+        chores = [asyncio.create_task(each) for each in (self.switchboard.run(), self._tidy())]
+        try:
+            while self.worker.grace is None or self.tenures:
+                await self._beat()
+                done, _ = await asyncio.wait(
+                    [*chores, *self._tasks.values()],
+                    timeout=_BEAT_SECONDS,
+                    return_when=asyncio.FIRST_COMPLETED,
+                )
+                for task in done.intersection(chores):
+                    task.result()
+        finally:
+            # First, so that nothing more is written or posted.
+            self.lease.end()
+            tasks = [*chores, *self._tasks.values()]
+            for task in tasks:
+                task.cancel()
+            await asyncio.gather(*tasks, return_exceptions=True)
+
+    def share_rates(self) -> None:
+        for kind, meter in self.meters.items():
+            meter.resize(len(self._of(kind)), self.totals.get(kind, 1))
+
+    async def _beat(self) -> None:
+        for partition in [partition for partition, task in self._tasks.items() if task.done()]:
+            await self._release(partition)
+        for duty in self._duties:
+            await self._enrol(duty)
+        survey = await self.lease.survey()
+        self.totals |= survey.totals
+        self.switchboard.note_alive(survey.alive)
+        if survey.alive != self._alive:
+            self._alive = survey.alive
+            self._untidy.set()
+        for duty in self._duties:
+            if duty.kind in self._enrolled:
+                await self._balance(duty, survey)
+        if (grace := self.worker.grace) is not None:
+            for tenure in self.tenures.values():
+                tenure.leave(grace)
+        self.share_rates()
+        untold, self.worker.requests.untold = self.worker.requests.untold, []
+        for start in range(0, len(untold) * (len(survey.alive) > 1), _TOLD_AT_ONCE):
+            told = untold[start : start + _TOLD_AT_ONCE]
+            await self.lease.announce("\n".join([REQUESTS, str(self.lease.worker), *told]))
+
+    async def _enrol(self, duty: Duty) -> None:
+        kind = duty.kind
+        willing = self.worker.grace is None and time.monotonic() >= self._rests.get(kind, (0, 0))[0]
+        if willing and kind not in self._enrolled:
+            # While it owns some, their number cannot change.
+            wanted = self.totals[kind] if self._of(kind) else duty.total
+            self.totals[kind] = await self.lease.enrol(kind, wanted)
+            self._enrolled.add(kind)
+        elif kind in self._enrolled and not willing:
+            await self.lease.resign(kind, self.totals[kind])
+            self._enrolled.remove(kind)
+
+    async def _balance(self, duty: Duty, survey: Survey) -> None:
+        kind, total, now = duty.kind, self.totals[duty.kind], time.monotonic()
+        due = quota(self.lease.worker, survey.members[kind], survey.owners[kind], total)
+        for number in range(total):
+            free = number not in survey.owners[kind] and len(self._of(kind)) < due
+            if free and await self.lease.acquire(kind, number):
+                tenure = Tenure(self, Partition(kind, number), total)
+                self.tenures[tenure.partition] = tenure
+                self._tasks[tenure.partition] = asyncio.create_task(tenure.run(duty))
+        staying = [tenure for tenure in self._of(kind) if not tenure.is_leaving]
+        if len(staying) <= due:
+            self._surplus_since.pop(kind, None)
+            return
+        waited = now - self._surplus_since.setdefault(kind, now)
+        # The highest first, since partition 0 has the most to hand over.
+        ready = [t for t in reversed(staying) if waited > (_SETTLE_SECONDS if t.is_quiet else _BUSY_SECONDS)]
+        for tenure in ready[: len(staying) - due]:
+            tenure.leave(_GRACE_SECONDS)
+
+    async def _release(self, partition: Partition) -> None:
+        task, tenure = self._tasks.pop(partition), self.tenures.pop(partition)
+        await self.lease.release(*partition)
+        if tenure.is_leaving and not task.exception():
+            log.info("Handed over %s.", partition)
+            return
+        error, now = task.exception(), time.monotonic()
+        if isinstance(error, SetupError) and now < self.worker.started + _STARTING_SECONDS:
+            raise error
+        until, seconds = self._rests.get(partition.kind, (-math.inf, 0))
+        if now > until:
+            seconds = min(2 * seconds, _LONGEST_REST) if now < until + _LONGEST_REST else 1
+            self._rests[partition.kind] = now + seconds, seconds
+        expected = isinstance(error, SetupError | UnavailableError)
+        cause = getattr(error, "orig", error)
+        log.warning(
+            "Left %s to others for %g s: %s", partition, seconds, cause, exc_info=not expected and error
+        )
+
+    def _of(self, kind: Kind) -> list[Tenure]:
+        return [self.tenures[partition] for partition in sorted(self.tenures) if partition.kind == kind]
+
+    async def _tidy(self) -> None:
+        while True:
+            try:
+                async with asyncio.timeout(_TIDY_SECONDS):
+                    await self._untidy.wait()
+            except TimeoutError:
+                pass
+            self._untidy.clear()
+            try:
+                async with self.worker.database.transaction() as db:
+                    workers.drop_holds_of_the_dead(db)
+                    workers.drop_expired(db)
+            except UnavailableError:
+                await asyncio.sleep(1)
+                self._untidy.set()

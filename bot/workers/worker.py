@@ -1,0 +1,141 @@
+"""One process among several: what its cores have in common, and its way back in after losing its place."""
+
+import asyncio
+import logging
+import time
+from collections.abc import AsyncGenerator, Awaitable, Callable, Mapping, Sequence
+from functools import partial
+from typing import Any
+
+from bot import metrics
+from bot.commands.owning import apply_service
+from bot.config import CoreConfig
+from bot.context.budget import Backend
+from bot.delivery.board import place_of
+from bot.errors import SetupError
+from bot.events import Place
+from bot.moderation.ledger import Ledger
+from bot.session.core import Core
+from bot.workers import notes
+from bot.workers.budgets import SharedLedger, SharedRequestLog
+from bot.workers.crew import REQUESTS, Crew
+from bot.workers.handover import Handover
+from bot.workers.partitions import REST, Kind, Partition, partition_of
+from bot.workers.share import MovingError, R, Share
+from bot.workers.switchboard import Line
+from bot.workers.tenure import Duty, Tenure
+from storage import atlas, spaces
+from storage.database import CannotOpenError, Database, UnavailableError
+from storage.lease import Lease
+
+log = logging.getLogger(__name__)
+
+_REJOIN_SECONDS = 0.5
+
+
+class Worker:
+    def __init__(
+        self, config: CoreConfig, database: Database, backends: Mapping[str, Backend], url: str
+    ) -> None:
+        self.database = database
+        self.handover = Handover(database)
+        self.notes = notes.Notes(database)
+        self.requests = SharedRequestLog()
+        self.services: dict[str, Callable[[Tenure, Line], Awaitable[None]]] = {}
+        """What other workers may `ask` of this one's partitions."""
+        self.started = time.monotonic()
+        self.grace: float | None = None
+        """Setting it makes `run` return, once running replies have had so long to finish."""
+        self._config, self._backends, self._url = config, backends, url
+        self._owners = notes.SharedOwners(config.access, self.notes)
+        self._ledger = SharedLedger(database)
+        self._common: dict[str, Any] = {}
+        self._crew: Crew | None = None
+        self.notes.listeners["served"].append(self._note_service)
+
+    async def run(self, duties: Sequence[Duty]) -> None:
+        idle = self.new_core(self.database, Share())
+        if self._config.work.shell:
+            # Refuses to start without a sandbox.
+            await self.common("workshop", lambda: idle.workshop).__aenter__()
+        chores = [asyncio.create_task(each) for each in (self.notes.run(), self._ledger.run())]
+        is_out = False
+        try:
+            while self.grace is None:
+                try:
+                    await self._join(duties)
+                except UnavailableError as error:
+                    if self._crew or not is_out:
+                        log.warning("Lost its place among the workers (%s); joining again.", error.orig)
+                    self._crew, is_out = None, True
+                    metrics.sink.database_up(False)
+                    await asyncio.sleep(_REJOIN_SECONDS)
+        except CannotOpenError as error:
+            raise SetupError(str(error)) from None
+        finally:
+            for task in chores:
+                task.cancel()
+            await asyncio.gather(*chores, return_exceptions=True)
+            if workshop := self._common.get("workshop"):
+                await workshop.__aexit__()
+
+    async def _join(self, duties: Sequence[Duty]) -> None:
+        lease = await Lease.take(self._url, self._hear)
+        try:
+            async with self.database.transaction() as db:
+                claimed = await spaces.claimed_owners(db)
+            await self._owners.prepare(claimed, [d.kind.name.lower() for d in duties if d.kind != Kind.REST])
+            self._ledger.worker, self._crew = lease.worker, Crew(self, lease, duties)
+            log.info("Joined as worker %d.", lease.worker)
+            metrics.sink.database_up(True)
+            metrics.sink.watch_queue("handovers", lambda: self.handover.waiting)
+            await self._crew.run()
+        finally:
+            lease.end()
+
+    def new_core(self, database: Database, share: Share) -> Core:
+        # With no limits there is nothing to set aside, and spending is stored with each reply.
+        ledger = self._ledger if self._config.limits.enabled else self.common("ledger", partial(Ledger, ()))
+        core = Core(self._config, database, self._backends, self._owners, ledger, self.requests, share=share)
+        core.private_entries = notes.SharedEntries(self.notes)
+        return core
+
+    def common(self, name: str, make: Callable[[], R]) -> R:
+        if name not in self._common:
+            self._common[name] = make()
+        made: R = self._common[name]
+        return made
+
+    @property
+    def tenures(self) -> Mapping[Partition, Tenure]:
+        return self._crew.tenures if self._crew else {}
+
+    def partition_of(self, place: Place) -> Partition:
+        return partition_of(place.space, place.private, self._joined().totals)
+
+    async def partition_of_session(self, session_id: int) -> Partition:
+        async with self.database.transaction() as db:
+            found = await atlas.find_session(db, session_id)
+        return self.partition_of(place_of(found[0])) if found else REST
+
+    def ask(self, partition: Partition, service: str, body: bytes) -> AsyncGenerator[bytes]:
+        return self._joined().switchboard.ask(partition, service, body)
+
+    def _joined(self) -> Crew:
+        if self._crew is None or not self._crew.totals:
+            raise MovingError("this worker is joining the others")
+        return self._crew
+
+    def _hear(self, text: str) -> None:
+        subject, *lines = text.split("\n")
+        if subject == notes.CHANGED:
+            self.notes.wake()
+        elif subject != REQUESTS:
+            self.handover.wake(subject)
+        elif lines[0] != str(self._ledger.worker):
+            for account in lines[1:]:
+                self.requests.add(account)
+
+    def _note_service(self, space: str, news: str | None) -> None:
+        for tenure in self.tenures.values() if news else ():
+            apply_service(tenure.core, space, served=news is not None and news.startswith("True"))
