@@ -98,7 +98,10 @@ async def steer(scene: Scene, call: Call) -> Answer | None:
     await queueing.require_room(scene)
     rights.spend_request(scene)
     message = spoken_by(scene.person, _wording(scene, call.text), name=await casting.name_in_story(scene))
+    free = not (queueing.is_next(scene) or scene.session.reply_due)
     await queueing.add(scene, message, UNPOSTED, steers=bool(scene.generations()))
+    if free and await queueing.take_next(scene):
+        await replies.reply_to_latest(scene)
     replies.await_due_reply(scene)
     return None
 

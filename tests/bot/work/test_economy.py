@@ -1,5 +1,10 @@
+import logging
+
 from benchmarks import work
 from tests.emulators import mcp_server
+
+# Importing the benchmarks silences it, and other tests read the claim code there.
+logging.getLogger("bot.moderation.access").disabled = False
 
 
 async def test_the_economies_cut_what_one_job_sends_and_is_billed():
