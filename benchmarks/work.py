@@ -1,6 +1,6 @@
 """Input sent and billed for one scripted job with 100 MCP tools, with each economy on and off.
 
-A token is four bytes of the request's tools, system prompt and messages. A cache read costs 0.1, a write 1.25.
+A token is four bytes of the tools, system prompt and messages. A cache read costs 0.1, and a write 1.25.
 On demand, each outside tool takes two more steps, to be found and loaded. The job is played twice: with the
 same calls in every run, and then following a paged file to its end. All but the last run get a large context.
 """
