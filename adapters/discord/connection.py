@@ -41,14 +41,10 @@ class _State(ConnectionState["Connection"]):
 
 
 class Connection(discord.Client):
-    def __init__(
-        self, shard: tuple[int, int] | None = None, await_turn: Callable[[], Awaitable[None]] | None = None
-    ) -> None:
-        """A shard is a number and a count. Each of its sessions begins with `await_turn`."""
-        self._await_turn = await_turn
+    def __init__(self, shard_id: int | None = None, shard_count: int | None = None) -> None:
         super().__init__(
-            shard_id=shard[0] if shard else None,
-            shard_count=shard[1] if shard else None,
+            shard_id=shard_id,
+            shard_count=shard_count,
             intents=discord.Intents(guilds=True, messages=True, reactions=True, message_content=True),
             allowed_mentions=discord.AllowedMentions.none(),
             max_messages=None,
@@ -64,9 +60,6 @@ class Connection(discord.Client):
     ) -> None:
         """Stay connected. `before_new_session` runs when a reconnect cannot resume."""
         self._routes, self._before_new_session = routes, before_new_session
-        if self._await_turn:
-            # Before the socket opens, since the library gives a new one only a minute to be ready.
-            await self._await_turn()
         await self.connect()
 
     def dispatch(self, event: str, /, *args: Any, **kwargs: Any) -> None:
@@ -83,8 +76,6 @@ class Connection(discord.Client):
         if not initial and self._before_new_session:
             await asyncio.sleep(self._next_identify - self.loop.time())
             await self._before_new_session()
-        if not initial and self._await_turn:
-            await self._await_turn()
         self._next_identify = self.loop.time() + _IDENTIFY_SECONDS
 
     async def close(self) -> None:

@@ -13,6 +13,7 @@ from adapters.discord.lanes import NETWORK_FAULTS
 from adapters.discord.settings import DiscordSettings
 from bot.errors import SetupError
 from bot.hub import Hub
+from bot.workers.share import Share
 
 log = logging.getLogger(__name__)
 
@@ -34,16 +35,31 @@ async def count(settings: DiscordSettings) -> int:
 
 
 async def serve(settings: DiscordSettings, hub: Hub) -> None:
-    share = hub.share
+    await serving.serve(settings, hub, _Shard(hub.share))
 
-    async def await_turn() -> None:
-        while (limit := (await _gateway(client))["session_start_limit"])["remaining"] <= _SPARE_SESSIONS:
+
+class _Shard(Connection):
+    def __init__(self, share: Share) -> None:
+        super().__init__(share.number, share.total)
+        self._share, self._bucket = share, ""
+
+    async def connect(self, *, reconnect: bool = True) -> None:
+        # Before the socket opens, since the library gives a new one only a minute to be ready.
+        await self._await_turn()
+        await super().connect(reconnect=reconnect)
+
+    async def before_identify_hook(self, shard_id: int | None, *, initial: bool = False) -> None:
+        await super().before_identify_hook(shard_id, initial=initial)
+        if not initial:
+            await self._await_turn()
+        self._share.prolong_turn(self._bucket, _IDENTIFY_SECONDS)
+
+    async def _await_turn(self) -> None:
+        while (limit := (await _gateway(self))["session_start_limit"])["remaining"] <= _SPARE_SESSIONS:
             log.warning("Discord allows only %d more sessions today; waiting for more.", limit["remaining"])
             await asyncio.sleep(min(max(limit["reset_after"] / 1000, 1), _ASK_AGAIN_SECONDS))
-        await share.turn(f"identify {share.number % limit['max_concurrency']}", _IDENTIFY_SECONDS)
-
-    client = Connection((share.number, share.total), await_turn)
-    await serving.serve(settings, hub, client)
+        self._bucket = f"identify {self._share.number % limit['max_concurrency']}"
+        await self._share.turn(self._bucket, _IDENTIFY_SECONDS)
 
 
 async def _gateway(client: Connection) -> Any:

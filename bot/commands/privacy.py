@@ -105,6 +105,7 @@ async def forget(scene: Scene, call: Call) -> Answer | Later:
     if place.private:
         stored.drop_preferences(scene.db, person.id)
     scene.after(lambda: core.private_entries.pop(person.id, None))
+    scene.after(lambda: core.share.forget(person.id))
 
     async def work() -> Answer:
         outcome = Outcome()

@@ -11,7 +11,7 @@ from bot.delivery.platform import Rate, UnreachableError
 from bot.moderation.ledger import Hold, Ledger, binding, first_day, priced, today
 from bot.moderation.limits import Limit, RequestLog
 from storage import usage, workers
-from storage.database import Database, Db, UnavailableError
+from storage.database import Database, Db, StorageError
 from storage.ids import new_id
 from storage.records import Spent
 
@@ -90,11 +90,11 @@ class SharedLedger(Ledger):
                 self._settled.clear()
                 try:
                     await self._flush()
-                except UnavailableError:
+                except StorageError:
                     await asyncio.sleep(_RETRY_SECONDS)
                     self._settled.set()
         finally:
-            with contextlib.suppress(UnavailableError):
+            with contextlib.suppress(StorageError):
                 await self._flush()
 
     def _write(self, key: int | None, accounts: Sequence[str], used: Spent) -> None:
@@ -110,7 +110,7 @@ class SharedLedger(Ledger):
                         workers.release(db, key, set(accounts))
                     if any(used):
                         usage.spend(db, accounts, day, used)
-        except UnavailableError:
+        except StorageError:
             self._unwritten += batch
             raise
 

@@ -1,20 +1,22 @@
 """A worker among the others, for as long as one lease lasts: it takes its part of the partitions."""
 
 import asyncio
+import contextlib
 import logging
 import math
 import time
 from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
+from bot import metrics
 from bot.errors import SetupError
 from bot.workers.budgets import SharedMeter
 from bot.workers.partitions import Kind, Partition, quota
 from bot.workers.switchboard import Switchboard
 from bot.workers.tenure import Duty, Tenure
 from storage import workers
-from storage.database import UnavailableError
-from storage.lease import Lease, Survey
+from storage.database import StorageError, UnavailableError
+from storage.lease import SECONDS, Lease, Survey
 
 if TYPE_CHECKING:
     from bot.workers.worker import Worker
@@ -25,6 +27,7 @@ REQUESTS = "requests"
 _BEAT_SECONDS = 0.4
 _SETTLE_SECONDS, _BUSY_SECONDS = 1, 20
 """A surplus partition is given up after the first if it is quiet, and after the second in any case."""
+_OVERDUE_SECONDS = 0.7
 _GRACE_SECONDS = 4
 _STARTING_SECONDS = 60
 """Until then a platform's refusal is taken for a mistake in the config, and ends the program."""
@@ -43,6 +46,7 @@ class Crew:
         self._duties = duties
         self._tasks: dict[Partition, asyncio.Task[None]] = {}
         self._surplus_since: dict[Kind, float] = {}
+        self._free_since: dict[Partition, float] = {}
         self._enrolled: set[Kind] = set()
         self._rests: dict[Kind, tuple[float, float]] = {}
         """After a failure: until when this worker leaves that kind to others, and for how long that was."""
@@ -65,6 +69,7 @@ class Crew:
         finally:
             # First, so that nothing more is written or posted.
             self.lease.end()
+            self.switchboard.note_alive(())
             tasks = [*chores, *self._tasks.values()]
             for task in tasks:
                 task.cancel()
@@ -113,9 +118,16 @@ class Crew:
         kind, total, now = duty.kind, self.totals[duty.kind], time.monotonic()
         due = quota(self.lease.worker, survey.members[kind], survey.owners[kind], total)
         for number in range(total):
-            free = number not in survey.owners[kind] and len(self._of(kind)) < due
-            if free and await self.lease.acquire(kind, number):
-                tenure = Tenure(self, Partition(kind, number), total)
+            partition = Partition(kind, number)
+            if number in survey.owners[kind]:
+                self._free_since.pop(partition, None)
+                continue
+            overdue = now > self._free_since.setdefault(partition, now) + _OVERDUE_SECONDS
+            if (overdue or len(self._of(kind)) < due) and await self.lease.acquire(kind, number):
+                if overdue:
+                    # Whoever should have taken it may be frozen, and will then soon be gone.
+                    self._surplus_since[kind] = now + SECONDS
+                tenure = Tenure(self, partition, total)
                 self.tenures[tenure.partition] = tenure
                 self._tasks[tenure.partition] = asyncio.create_task(tenure.run(duty))
         staying = [tenure for tenure in self._of(kind) if not tenure.is_leaving]
@@ -131,6 +143,7 @@ class Crew:
     async def _release(self, partition: Partition) -> None:
         task, tenure = self._tasks.pop(partition), self.tenures.pop(partition)
         await self.lease.release(*partition)
+        metrics.sink.database_up(True)  # Its last, refused writes were no outage.
         if tenure.is_leaving and not task.exception():
             log.info("Handed over %s.", partition)
             return
@@ -152,16 +165,14 @@ class Crew:
 
     async def _tidy(self) -> None:
         while True:
-            try:
+            with contextlib.suppress(TimeoutError):
                 async with asyncio.timeout(_TIDY_SECONDS):
                     await self._untidy.wait()
-            except TimeoutError:
-                pass
             self._untidy.clear()
             try:
                 async with self.worker.database.transaction() as db:
                     workers.drop_holds_of_the_dead(db)
                     workers.drop_expired(db)
-            except UnavailableError:
+            except StorageError:
                 await asyncio.sleep(1)
                 self._untidy.set()

@@ -1,7 +1,6 @@
 """Small facts that expire, of which every worker keeps a copy. A change reaches the others in a moment."""
 
 import asyncio
-import logging
 import time
 from collections import defaultdict
 from collections.abc import Callable, Iterator, MutableMapping
@@ -13,9 +12,7 @@ from bot.config import Access
 from bot.events import Person, Place
 from bot.moderation.access import Owners, new_code
 from storage import workers
-from storage.database import Database, UnavailableError
-
-log = logging.getLogger(__name__)
+from storage.database import Database, StorageError
 
 CHANGED = "notes"
 BRIEFLY = 60
@@ -49,6 +46,10 @@ class Notes:
     def drop(self, kind: str, key: str) -> None:
         self._change((kind, key), None)
 
+    def drop_those_with(self, text: str) -> None:
+        for name in [name for name, (value, _) in self._known.items() if text in value]:
+            self.drop(*name)
+
     def wake(self) -> None:
         self._stale.set()
 
@@ -63,7 +64,7 @@ class Notes:
             self._stale.clear()
             try:
                 await self.exchange()
-            except UnavailableError:
+            except StorageError:
                 await asyncio.sleep(_RETRY_SECONDS)
                 self._stale.set()
 

@@ -65,6 +65,12 @@ class Share:
     async def turn(self, name: str, seconds: float) -> None:
         """Wait until no other worker has had a turn at this for so long."""
 
+    def prolong_turn(self, name: str, seconds: float) -> None:
+        """Count from now instead."""
+
+    def forget(self, person: str) -> None:
+        """Drop what workers have noted about them, such as their links."""
+
     def attached(self) -> None:
         """Its platform can send, and recovery is done."""
 

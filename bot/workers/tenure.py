@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from functools import partial
 from typing import TYPE_CHECKING, Any
 
+from bot import metrics
 from bot.delivery.pacing import Meter
 from bot.delivery.platform import Rate
 from bot.hub import Hub
@@ -141,7 +142,16 @@ class Tenure(Share):
         return self.worker.common(name, make)
 
     def attached(self) -> None:
+        worker = self.worker
+        for name in self.core.boards:
+            metrics.sink.watch_queue(f"{name}_deliveries", partial(worker.owed_on, name))
         self._attached.set()
+
+    def forget(self, person: str) -> None:
+        self.worker.notes.drop_those_with(f'"{person}"')
+
+    def prolong_turn(self, name: str, seconds: float) -> None:
+        self.worker.notes.put("turn", name, "", seconds)
 
     def set_served(self, space: str, served: bool) -> None:
         # With a new id, so that the same news twice is still a change.

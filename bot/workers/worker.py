@@ -110,6 +110,10 @@ class Worker:
     def tenures(self) -> Mapping[Partition, Tenure]:
         return self._crew.tenures if self._crew else {}
 
+    def owed_on(self, platform: str) -> int:
+        boards = (tenure.core.boards.get(platform) for tenure in self.tenures.values())
+        return sum(len(board.pending()) for board in boards if board)
+
     def partition_of(self, place: Place) -> Partition:
         return partition_of(place.space, place.private, self._joined().totals)
 
