@@ -1,0 +1,1 @@
+from tests.scenarios.conftest import chat, group  # noqa: F401
