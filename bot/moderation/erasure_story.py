@@ -3,6 +3,7 @@
 What was derived from the text goes first and the text itself last, so a repeat after a crash finds the rest.
 """
 
+import asyncio
 import time
 from bisect import bisect_left
 from collections.abc import Collection, Sequence
@@ -24,6 +25,7 @@ from storage.records import Attachment, Message, Session, Summary
 MOST_POSTS = 200
 """Changed on the platform for each story. Each costs a call, which the channel's next reply waits for."""
 _EXCERPT_TOKENS = 1000
+_GIVE_WAY_SECONDS = 0.05
 
 
 async def unindex(db: Db, message_ids: Collection[int]) -> set[int]:
@@ -62,6 +64,7 @@ class Eraser:
         await self._clean_parts()
         await clean_names(self.scene, self.target, session, found)
         for page in pages(found.doomed):
+            await self._give_way()
             await unindex(db, page)
             await db.commit()
         for topic_id in found.positions:
@@ -69,13 +72,24 @@ class Eraser:
                 await erasure_index.remove_strays(db, topic_id, some)
         await self._remove_own_rows()
         for page in pages(found.doomed):
+            await self._give_way()
             await self._blank([held.message for held in await erasure.read(db, page)])
         if self.scene.current and self.scene.current.id == session.id:
             await self._mend_summaries()
 
+    async def _give_way(self) -> None:
+        """A turn elsewhere makes several commits, and each would wait behind a page."""
+        core, until = self.scene.core, time.monotonic() + _GIVE_WAY_SECONDS
+        for room in [room for room in core.rooms.values() if room.tasks or room.writer.locked()]:
+            while room is not self.scene.room and (room.tasks or room.writer.locked()):
+                if time.monotonic() > until:
+                    return
+                await asyncio.sleep(0.005)
+
     async def _clean_the_rest(self, cut_short: Collection[int]) -> None:
         db, found = self.scene.db, self.found
         for page in pages(found.kept):
+            await self._give_way()
             held = await erasure.read(db, page)
             words = await terms_of([each.message.text if found.telling else "" for each in held])
             rows, reworded, emptied = [], [], []
