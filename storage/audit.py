@@ -6,7 +6,7 @@ from sqlalchemy import or_, select
 
 from storage.database import Db
 from storage.records import AuditEntry
-from storage.schema import audit, columns, messages
+from storage.schema import audit, columns
 
 _INSERT = audit.insert()
 
@@ -30,13 +30,3 @@ async def get(db: Db, space_id: str, hex_id: str) -> AuditEntry | None:
     key = int(hex_id, 16) if re.fullmatch(r"[0-7]?[0-9a-f]{1,15}", hex_id) else 0
     rows = await db.rows(select(*columns(audit, AuditEntry)).filter_by(space_id=space_id, id=key))
     return AuditEntry(*rows[0]) if rows else None
-
-
-async def with_messages(db: Db, space_id: str, topic_id: int, since: int, limit: int) -> list[AuditEntry]:
-    """Those about a message of this topic, the latest first."""
-    query = (
-        select(*columns(audit, AuditEntry))
-        .join_from(audit, messages, messages.c.id == audit.c.message_id)
-        .where(audit.c.space_id == space_id, audit.c.id > max(since, 0), messages.c.topic_id == topic_id)
-    )
-    return [AuditEntry(*row) for row in await db.rows(query.order_by(audit.c.id.desc()).limit(limit))]

@@ -1,7 +1,8 @@
 """Find the rows that an erasure reaches, and change them."""
 
-from collections.abc import AsyncIterator, Collection, Sequence
-from typing import Any, NamedTuple
+from collections.abc import AsyncIterator, Awaitable, Callable, Collection, Sequence
+from functools import wraps
+from typing import Any, NamedTuple, ParamSpec, TypeVar
 
 from sqlalchemy import (
     ColumnElement,
@@ -18,12 +19,15 @@ from sqlalchemy import (
 )
 
 from storage import schema
+from storage.backend import whole
 from storage.database import FILES, Database, Db
 from storage.records import Channel, Message, Session, Slot
 from storage.schema import audit, channels, columns, messages, posts, revisions, runs, sessions, slots, topics
 from storage.tree import END
 
 Row = dict[str, Any]
+_P = ParamSpec("_P")
+_T = TypeVar("_T")
 
 _origin = messages.alias("origin")
 _WRITTEN = func.coalesce(messages.c.origin_id, messages.c.id)
@@ -67,6 +71,16 @@ class Story(NamedTuple):
     """The sessions that it was forked from."""
 
 
+def _uncut(read: Callable[_P, Awaitable[_T]]) -> Callable[_P, Awaitable[_T]]:
+    """A read that is cancelled halfway leaves its cursor open, and that keeps erased text in the log."""
+
+    @wraps(read)
+    async def run(*args: _P.args, **options: _P.kwargs) -> _T:
+        return await whole(read(*args, **options))
+
+    return run
+
+
 def _topics(session_id: int) -> Select[int]:
     return select(topics.c.id).where(topics.c.session_id == session_id)
 
@@ -88,6 +102,7 @@ def _doomed(target: Target, channel_id: str) -> ColumnElement[bool]:
     return and_(*conditions)
 
 
+@_uncut
 async def stories(database: Database, target: Target) -> list[Story]:
     """The space's sessions, forks before what they were forked from."""
     listing = select(sessions.c.id, *columns(channels, Channel)).where(channels.c.space_id == target.space)
@@ -106,6 +121,7 @@ async def stories(database: Database, target: Target) -> list[Story]:
     return found
 
 
+@_uncut
 async def message_ids(database: Database, target: Target, story: Story) -> tuple[list[int], list[int]]:
     """Those that are to go and those that stay, the newest first."""
     query = select(messages.c.id).where(in_session(story.id)).order_by(messages.c.id.desc())
@@ -220,6 +236,7 @@ def detach_slots(db: Db, ids: Collection[int]) -> None:
     )
 
 
+@_uncut
 async def notices(database: Database, channel_id: str, since: int) -> list[tuple[Slot, bool]]:
     """The newest first, each with whether it is still owed. A vote's tally holds no text, and is left out."""
     tallies = select(schema.contests.c.tally_slot).where(schema.contests.c.tally_slot.is_not(None))
@@ -262,6 +279,7 @@ async def next_session(db: Db, session: Session) -> int:
     return await db.value(later) or END
 
 
+@_uncut
 async def named_usage(database: Database, target: Target) -> list[int]:
     usage = schema.usage
     query = select(usage.c.id).filter_by(space_id=target.space, person_id=target.person)

@@ -32,8 +32,11 @@ async def passages_of(db: Db, message_ids: Collection[int]) -> list[tuple[int, i
     return [(key, message_id, topic_id, text) for key, message_id, topic_id, text in rows]
 
 
-def remove(db: Db, found: Sequence[tuple[int, int, set[str]]]) -> None:
-    """`found` has each passage's id, topic and terms. The index stores no text, so it must be told them."""
+def remove(db: Db, found: Sequence[tuple[int, int, set[str]]]) -> Counter[tuple[int, int]]:
+    """`found` has each passage's id, topic and terms. The index stores no text, so it must be told them.
+
+    Returns what `lower_counts` is owed, by topic and term.
+    """
     tally, entries = Counter[tuple[int, int]](), []
     for key, topic_id, terms in found:
         codes = _codes(topic_id, terms)
@@ -42,7 +45,11 @@ def remove(db: Db, found: Sequence[tuple[int, int, set[str]]]) -> None:
     db.write(passages.delete().where(passages.c.id.in_([key for key, *_ in found])))
     if not db.is_postgres:
         db.write(_DELETE, entries)
-    rows = [{"topic": topic_id, "code": code, "fewer": count} for (topic_id, code), count in tally.items()]
+    return tally
+
+
+def lower_counts(db: Db, tally: Iterable[tuple[tuple[int, int], int]]) -> None:
+    rows = [{"topic": topic_id, "code": code, "fewer": count} for (topic_id, code), count in tally]
     db.write(_LOWER, rows)
     db.write(_DROP_SPENT, rows)
 
@@ -61,8 +68,14 @@ async def remove_strays(db: Db, topic_id: int, terms: Iterable[str]) -> None:
             db.write(_ENTER, [{"key": stray["key"]} for stray in strays])
             db.write(_DELETE, strays)
             await db.commit()
-    db.write(_DROP_SPENT, [{"topic": topic_id, "code": code} for code in codes])
-    await db.commit()
+
+
+def drop_counts(db: Db, topic_id: int, terms: Iterable[str]) -> None:
+    db.write(
+        term_counts.delete()
+        .filter_by(topic_id=topic_id)
+        .where(term_counts.c.term.in_(_codes(topic_id, terms)))
+    )
 
 
 async def compact(database: Database) -> None:

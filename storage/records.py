@@ -336,7 +336,7 @@ class Standing(NamedTuple):
     """What a moderator, or a person for themselves, has decided about someone or somewhere in a space."""
 
     space_id: str
-    kind: Literal["moderator", "blocked", "opted_out", "paused", "limit", "log", "removed"]
+    kind: Literal["moderator", "blocked", "opted_out", "paused", "limit", "log", "name", "removed"]
     subject: str
     """A person, role or channel. For a limit, which one it is."""
     until: float | None = None

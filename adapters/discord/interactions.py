@@ -79,7 +79,7 @@ class Interactions:
             return _NOT_EVERYONE
         name, values, _ = _slash_command(data)
         request = replace(request, upload=_upload(data), target_author=picking.picked(resolved))
-        return await self._hub.command(request, name, " ".join(filter(None, values.values())))
+        return await self._hub.command(request, name, _joined(name, values))
 
     async def _suggest(self, interaction: discord.Interaction, request: Request) -> None:
         name, values, focused = _slash_command(interaction.data)
@@ -173,6 +173,15 @@ def _slash_command(data: Any) -> tuple[str, dict[str, str], str | None]:
         if option["type"] != commands.ATTACHMENT
     }
     return name, values, next((option["name"] for option in options if option.get("focused")), None)
+
+
+def _joined(name: str, values: dict[str, str]) -> str:
+    unset = {option.name: option.unset for option in COMMANDS[name].options} if name in COMMANDS else {}
+    words: list[str] = []
+    for key, value in reversed(values.items()):
+        if word := value or (words and unset.get(key)):
+            words.insert(0, word)
+    return " ".join(words)
 
 
 def _upload(data: Any) -> Upload | None:

@@ -77,6 +77,11 @@ def is_age_restricted(client: discord.Client, place: Place) -> bool:
     return bool(getattr(channel, "nsfw", False))
 
 
+def channel_name(client: discord.Client, place: Place) -> str:
+    channel = cached_channel(client, snowflake(place.space), snowflake(place.channel))
+    return f"#{channel.name}" if channel else ""
+
+
 def is_admin(permissions: discord.Permissions) -> bool:
     return permissions.manage_guild or permissions.administrator
 

@@ -14,6 +14,7 @@ from adapters.discord.places import (
     NAME,
     Own,
     cached_channel,
+    channel_name,
     is_age_restricted,
     link_to,
     mint,
@@ -48,6 +49,7 @@ class DiscordPlatform:
             private_answers=True,
             voices=voices,
             age_restricted=partial(is_age_restricted, client),
+            channel_name=partial(channel_name, client),
             reactions=reactions,
         )
 

@@ -20,7 +20,10 @@ family = Family("Moderation")
 
 _SCOPE = Option("scope", "channel, if left out, or space", fixed("channel", "space"))
 _DURATION = Option(
-    "duration", "As in 30m or 7d. With none, until it is lifted", fixed("10m", "1h", "1d", "7d", FOREVER)
+    "duration",
+    "As in 30m or 7d. With none, until it is lifted",
+    fixed("10m", "1h", "1d", "7d", FOREVER),
+    unset=FOREVER,
 )
 _WHO = Option("person", "Who", kind="person")
 _WHO_OR_ROLE = Option("who", "A person or a role", kind="person_or_role")

@@ -46,6 +46,8 @@ class Option:
     suggest: Suggest | None = None
     kind: Literal["text", "number", "person", "person_or_role", "channel"] = "text"
     """A platform with pickers offers one, and passes the id that it has minted for the choice."""
+    unset: str = ""
+    """Joined in its place if it is left out and a later one is given, which could be mistaken for it."""
 
     @property
     def suggests(self) -> bool:

@@ -102,6 +102,8 @@ class Abilities:
     """How to post under a character's own name, where that can be done."""
     hears_deletions: bool = True
     age_restricted: Callable[[Place], bool] = lambda _: False
+    channel_name: Callable[[Place], str] = lambda _: ""
+    """Empty if it is not known. Does no I/O."""
     trusted: bool = False
     """Whoever is here runs the program, and so is an owner."""
     reactions: Mapping[str, str] = field(default_factory=dict)

@@ -38,7 +38,9 @@ def record(
 
 
 def channel_name(scene: Scene, key: str) -> str:
-    return "this channel" if key == scene.place.channel else key
+    if key == scene.place.channel:
+        return "this channel"
+    return scene.abilities.channel_name(Place(scene.place.space, key)) or key
 
 
 def sentence(scene: Scene, entry: AuditEntry) -> str:

@@ -6,6 +6,7 @@ What was derived from the text goes first and the text itself last, so a repeat 
 import asyncio
 import time
 from bisect import bisect_left
+from collections import Counter
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 
@@ -25,18 +26,25 @@ from storage.records import Attachment, Message, Session, Summary
 MOST_POSTS = 200
 """Changed on the platform for each story. Each costs a call, which the channel's next reply waits for."""
 _EXCERPT_TOKENS = 1000
+_LONG_STORY = 2000
 _GIVE_WAY_SECONDS = 0.05
 
 
-async def unindex(db: Db, message_ids: Collection[int]) -> set[int]:
-    """Returns those that had passages. The caller commits the last of this."""
+async def unindex(
+    db: Db, message_ids: Collection[int], owed: Counter[tuple[int, int]] | None = None
+) -> set[int]:
+    """Returns those that had passages. The caller commits the last of this, and lowers the counts `owed`."""
     found = await erasure_index.passages_of(db, message_ids)
     for page in pages(found):
         words = await terms_of([text for *_, text in page])
         await db.commit()
-        erasure_index.remove(
+        tally = erasure_index.remove(
             db, [(key, topic, each) for (key, _, topic, _), each in zip(page, words, strict=True)]
         )
+        if owed is None:
+            erasure_index.lower_counts(db, tally.items())
+        else:
+            owed.update(tally)
     erasure_index.unmark(db, message_ids)
     return {message_id for _, message_id, _, _ in found}
 
@@ -50,12 +58,15 @@ class Eraser:
     struck: int = 0
     posts_changed: int = 0
     posts_left: int = 0
+    owed: Counter[tuple[int, int]] | None = None
+    """A long story lowers each term's count once. A crash leaves some too high, which affects ranking."""
 
     async def run(self, cut_short: Collection[int]) -> None:
         """`cut_short` has the replies that were stopped for this. Their last half word cannot be judged."""
         db, found = self.scene.db, self.found
         session = await erasure.session(db, self.story.id)
         assert session is not None
+        self.owed = Counter() if len(found.doomed) + len(found.kept) > _LONG_STORY else None
         await self._remove_notices()
         erasure.drop_steps(db, session.id)
         await db.commit()
@@ -65,12 +76,10 @@ class Eraser:
         await clean_names(self.scene, self.target, session, found)
         for page in pages(found.doomed):
             await self._give_way()
-            await unindex(db, page)
+            await unindex(db, page, self.owed)
             await db.commit()
-        for topic_id in found.positions:
-            for some in pages(sorted(found.telling), 500):
-                await erasure_index.remove_strays(db, topic_id, some)
         await self._remove_own_rows()
+        await self._clean_counts()
         for page in pages(found.doomed):
             await self._give_way()
             await self._blank([held.message for held in await erasure.read(db, page)])
@@ -112,7 +121,9 @@ class Eraser:
                     reworded += [old._replace(text=text)] * (text != old.text)
             self.struck += len(reworded) + len(emptied)
             indexed = (
-                await unindex(db, [m.id for m in (*reworded, *emptied)]) if reworded or emptied else set()
+                await unindex(db, [m.id for m in (*reworded, *emptied)], self.owed)
+                if reworded or emptied
+                else set()
             )
             erasure.change_messages(db, rows)
             for message in (*reworded, *emptied):
@@ -120,6 +131,18 @@ class Eraser:
             await self._redraw([message.id for message in reworded])
             await self._blank(emptied)
             await self._index([message for message in reworded if message.id in indexed])
+
+    async def _clean_counts(self) -> None:
+        db = self.scene.db
+        for owed in pages(list((self.owed or {}).items()), 500):
+            erasure_index.lower_counts(db, owed)
+            await db.commit()
+        for topic in await erasure.parts(db, "topics", self.story.id):
+            for some in pages(sorted(self.found.telling), 500):
+                if topic["id"] in self.found.positions:
+                    await erasure_index.remove_strays(db, topic["id"], some)
+                erasure_index.drop_counts(db, topic["id"], some)
+                await db.commit()
 
     def _cleaned(self, held: Held, text: str) -> Row | None:
         """Reasoning and tool results may retell anything that came before them, in any words."""

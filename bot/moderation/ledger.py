@@ -19,11 +19,19 @@ _WARN_AT = 0.8
 _AMPLE_OUTPUT = 4096
 """With less than this to spare, a call first waits for the others to show what they really cost."""
 _LEAST_OUTPUT = 16
+_TURNED_AWAY_SECONDS = 60
 _NOTHING = Spent()
 
 
 class LimitError(ModelError):
     """A call was not made, because of a limit or a pause."""
+
+
+class NoRoomError(LimitError):
+    def __init__(self, limit: Limit, needed: float) -> None:
+        too_big = f"This story's prompt alone is over the limit of {limit}. Try /compact or /topic."
+        super().__init__(too_big if needed > limit.amount > 0 else _reached(limit))
+        self.limit = limit
 
 
 def today() -> int:
@@ -52,8 +60,6 @@ class _Account:
     day: int = 0
     that_day: Spent = _NOTHING
     holds: list["Hold"] = field(default_factory=list)
-    turned_away: dict[str, float] = field(default_factory=dict)
-    """By measure, what the last call that did not fit would have needed."""
 
     def add(self, day: int, spent: Spent) -> None:
         self.month = self.month.plus(spent)
@@ -74,6 +80,7 @@ class Ledger:
     def __init__(self, history: Iterable[tuple[str, int, Spent]]) -> None:
         self._accounts: defaultdict[str, _Account] = defaultdict(_Account)
         self._month = first_day("month", today())
+        self._turned_away: dict[tuple[str, ...], tuple[float, Limit, str]] = {}
         for account, day, spent in history:
             self._accounts[account].add(day, spent)
 
@@ -83,14 +90,20 @@ class Ledger:
             return 0
         return float(getattr(account.month if limit.period == "month" else account.that_day, limit.measure))
 
-    def require_room(self, limits: Sequence[Limit], rates: Rates | None) -> None:
+    def turn_away(self, accounts: Sequence[str], error: NoRoomError) -> None:
+        """Only for this person in this channel, since someone else's prompt may be smaller."""
+        now = time.monotonic()
+        self._turned_away = {key: each for key, each in self._turned_away.items() if each[0] > now}
+        self._turned_away[tuple(accounts)] = now + _TURNED_AWAY_SECONDS, error.limit, str(error)
+
+    def require_room(self, accounts: Sequence[str], limits: Sequence[Limit], rates: Rates | None) -> None:
         """Refuse at once what would only be turned away once its reply had begun."""
+        until, tightest, reason = self._turned_away.get(tuple(accounts), (0, None, ""))
         for limit in binding(limits, rates):
-            account = self._accounts.get(limit.account)
-            if limit.amount - self.spent(limit) <= (
-                account.turned_away.get(limit.measure, 0) if account else 0
-            ):
+            if self.spent(limit) >= limit.amount:
                 raise Refusal(_reached(limit))
+            if limit == tightest and time.monotonic() < until:
+                raise Refusal(reason)
 
     async def reserve(
         self, accounts: Sequence[str], limits: Sequence[Limit], rates: Rates | None, size: int, output: int
@@ -138,8 +151,7 @@ class Ledger:
                 return tightest
             if most < min(output, _LEAST_OUTPUT):
                 needed = getattr(prompt.plus(each, min(output, _LEAST_OUTPUT)), tightest.measure)
-                self._accounts[tightest.account].turned_away[tightest.measure] = needed
-                raise LimitError(_reached(tightest))
+                raise NoRoomError(tightest, needed)
         return int(min(output, most))
 
     def _held(self, account: str) -> Spent | None:

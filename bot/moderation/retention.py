@@ -2,6 +2,7 @@
 
 import asyncio
 import time
+from collections import Counter
 from itertools import groupby
 from math import inf
 
@@ -102,7 +103,7 @@ async def _drop_abandoned(core: Core) -> None:
     async with core.database.transaction() as db:
         for session_id in await whole.abandoned(db):
             async for page in whole.message_pages(db, session_id):
-                await unindex(db, page)
+                await unindex(db, page, Counter())  # Its counts go whole.
                 await db.commit()
                 await whole.drop_messages(db, page)
             await whole.drop_session(db, session_id)

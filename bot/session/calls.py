@@ -54,6 +54,8 @@ class Call:
     message_id: int | None = None
     stands_in_for: str = ""
     """The model that was asked first, once `backend` is a fallback."""
+    rationed: bool = False
+    """A limit left the latest request less output than the model allows."""
     _unrecorded: list[tuple[UsageRow, Spent, list[str]]] = field(default_factory=list)
 
     @classmethod
@@ -88,7 +90,13 @@ class Call:
             prompt = self._for_agent(prompt)
         size = round(estimate * self.session.token_scale * _MISCOUNT)
         rates, limits = rates_for(core, self.backend, size, pauses), payer.limits(core.config.limits)
-        hold = await core.ledger.reserve(payer.accounts, limits, rates, size, self.backend.output)
+        try:
+            hold = await core.ledger.reserve(payer.accounts, limits, rates, size, self.backend.output)
+        except ledger.NoRoomError as error:
+            if self.message_id:
+                core.ledger.turn_away(payer.accounts, error)
+            raise
+        self.rationed = hold.most_output < self.backend.output
         prompt = replace(
             prompt, cache_key=f"{self.session.id:x}", pauses=pauses, max_output_tokens=hold.most_output
         )

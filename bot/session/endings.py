@@ -49,6 +49,8 @@ async def store(scene: Scene, generation: Generation, call: Call, status: Status
     assert message is not None
     text, reply = generation.text().rstrip(), generation.reply
     current = scene.session.id == call.session.id
+    if call.rationed and (status, note) == _ENDINGS[Ending.LENGTH]:
+        note = "Cut off, because a spending limit is nearly reached. /usage shows which."
     if scene.policy.meter and not note:
         note = meter_line(call.backend.limit(scene.policy.context_tokens), call.estimate, reply.usage)
     if reply.steps and status == "done":

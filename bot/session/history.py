@@ -186,6 +186,7 @@ async def restore(scene: Scene, deletion: Deletion) -> bool:
     if not (message.tokens if message else run and await tree.head(run)):
         return False
     if message:
+        rights.require_beyond_canon(scene, message.position)
         restored = await unbury(scene, message)
     if run:
         tree.change(run.id, deleted_at=None)

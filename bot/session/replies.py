@@ -16,7 +16,7 @@ from bot.models.interface import ContextOverflowError
 from bot.session import casting, compaction, endings, fallback, questions, queueing, rights, screen
 from bot.session.calls import Call
 from bot.session.core import Core
-from bot.session.prompting import enriched, latest, note_request, read_window, steering
+from bot.session.prompting import enriched, note_request, read_window, steering
 from bot.session.room import Generation, Room
 from bot.session.rules import Mode
 from bot.session.scene import Scene, writing
@@ -148,11 +148,10 @@ async def _reply_when_due(core: Core, room: Room, due: float) -> None:
             return
         if scene.session.reply_due:
             scene.session = scene.session._replace(reply_due=None)
-            if (last := await latest(scene.tree)) and last.role == "user":
-                scene.person = Person(last.author_id, last.author_name)
-                if scene.served and not rights.shut_out(scene):
-                    await reply_to_latest(scene)
-                    return
+            waiting = rights.trailing_prompts(await scene.tree.last(_RECENT))
+            if rights.find_payer(scene, waiting) and scene.served:
+                await reply_to_latest(scene)
+                return
     if scene.session.queue == "waiting":
         await _answer_next_queued(core, room)
 

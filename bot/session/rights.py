@@ -1,10 +1,12 @@
 """Work out who someone is to a message, and put the rule tables' questions."""
 
+import contextlib
 import itertools
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 
 from bot.commands.buttons import button
 from bot.errors import Refusal
+from bot.events import Person
 from bot.moderation import gate
 from bot.session import rules
 from bot.session.calls import rates_for
@@ -114,11 +116,25 @@ def shut_out(scene: Scene) -> str:
     return gate.block_of(scene.space, scene.person.id) if blocked else gate.pause_of(scene.space, scene.place)
 
 
+def find_payer(scene: Scene, prompts: Sequence[Message]) -> bool:
+    """Act as the latest of these posts' writers who can pay, or else as the latest, unless shut out."""
+    for post in reversed(prompts):
+        scene.person = Person(post.author_id, post.author_name)
+        payer, rates = scene.payer, rates_for(scene.core, scene.backend, 0)
+        with contextlib.suppress(Refusal):
+            scene.core.ledger.require_room(payer.accounts, payer.limits(scene.core.config.limits), rates)
+            if not shut_out(scene):
+                return True
+    if prompts:
+        scene.person = Person(prompts[-1].author_id, prompts[-1].author_name)
+    return bool(prompts) and not shut_out(scene)
+
+
 def spend_request(scene: Scene, count: int = 1, *, calls_model: bool = True) -> None:
     core, limits = scene.core, scene.payer.limits(scene.core.config.limits)
     core.capacity.require_room(count * calls_model, scene.board.backlog(scene.place))
     if calls_model:
         if paused := gate.pause_of(scene.space, scene.place):
             raise Refusal(paused)
-        core.ledger.require_room(limits, rates_for(core, scene.backend, 0))
+        core.ledger.require_room(scene.payer.accounts, limits, rates_for(core, scene.backend, 0))
     core.requests.spend(limits, count)
