@@ -82,7 +82,7 @@ async def create_session(
     if key.visit:
         raise Forbidden("A link is for one story, and cannot start another.")
     body = body or shapes.NewSession()
-    return shapes.Created(session_id=str(await atlas.create(body.title, body.mode, body.model)))
+    return shapes.Created(session_id=str(await atlas.create(body.title or "", body.mode, body.model)))
 
 
 @router.get("")
@@ -106,7 +106,7 @@ async def info(visit: TheVisit, atlas: TheAtlas) -> sights.Info:
 
 @router.get("/{session_id}/overview")
 async def overview(visit: TheVisit, atlas: TheAtlas) -> sights.Overview:
-    """What the asker may do, the context, the summary and any vote."""
+    """What the asker may do, the context, the summary, any vote and what waits."""
     return await atlas.overview(visit)
 
 

@@ -11,7 +11,7 @@ from fastapi.responses import FileResponse
 from fastapi.staticfiles import StaticFiles
 
 from adapters.web import api
-from adapters.web.gate import MAX_BODY_BYTES, Gate
+from adapters.web.gate import MAX_BODY_BYTES, TOO_LARGE, Gate
 from adapters.web.keys import Keys
 from bot.atlas.reading import Atlas
 from bot.atlas.visits import Forbidden, Missing, Unsuitable
@@ -48,6 +48,7 @@ def routes(atlas: Atlas | None, closing: asyncio.Event) -> FastAPI:
     app.exception_handler(Refusal)(_refused)
     app.exception_handler(MovingError)(_moving)
     app.exception_handler(RequestValidationError)(_malformed)
+    app.exception_handler(413)(_too_large)
     app.include_router(api.router)
     app.mount("/static", StaticFiles(directory=_STATIC))
 
@@ -69,6 +70,11 @@ async def _moving(_: Request, __: MovingError) -> Response:
 
 async def _refused(_: Request, refusal: Refusal) -> Response:
     return _json(_STATUS.get(type(refusal), 409), detail=storable(str(refusal)), buttons=refusal.offers)
+
+
+async def _too_large(_: Request, __: Exception) -> Response:
+    """A body of no stated length gets past the gate, and is stopped as it is read."""
+    return _json(413, detail=TOO_LARGE)
 
 
 async def _malformed(_: Request, invalid: RequestValidationError) -> Response:

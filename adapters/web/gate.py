@@ -11,6 +11,7 @@ from starlette.types import ASGIApp, Message, Receive, Scope, Send
 from adapters.web.keys import Keys
 
 MAX_BODY_BYTES: Final = 8_000_000
+TOO_LARGE: Final = f"A request holds at most {MAX_BODY_BYTES // 1_000_000} MB."
 EXPIRED: Final = "That token is wrong, or that link has expired. Send /web in the chat for a new link."
 
 _HEADERS: Final = {
@@ -58,7 +59,7 @@ class Gate:
             return _refuse(401, reason, {"WWW-Authenticate": "Bearer"})
         length = headers.get("content-length", "")
         if length.isdecimal() and int(length) > MAX_BODY_BYTES:
-            return _refuse(413, f"A request holds at most {MAX_BODY_BYTES // 1_000_000} MB.")
+            return _refuse(413, TOO_LARGE)
         return None
 
 

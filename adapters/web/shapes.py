@@ -17,8 +17,8 @@ _Text = Annotated[str, Field(max_length=MAX_MESSAGE_CHARACTERS)]
 
 class NewSession(BaseModel):
     mode: Literal["chat", "work", "auto"] | None = None
-    model: Annotated[str, Field(max_length=32)] | None = None
-    title: Annotated[str, Field(max_length=200)] = ""
+    model: Annotated[str, Field(max_length=200)] | None = None
+    title: Annotated[str, Field(max_length=200)] | None = None
 
 
 class Created(BaseModel):

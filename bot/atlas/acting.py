@@ -4,6 +4,7 @@ import sys
 from dataclasses import replace
 from typing import Final
 
+from bot.atlas import passages
 from bot.atlas.visits import OPERATOR, PLATFORM, Forbidden, Unsuitable, Visit, looking, require_writable
 from bot.commands import catalogue, dispatch
 from bot.commands.buttons import Press
@@ -16,6 +17,7 @@ from bot.session.history import title_from
 from bot.session.intake import storable
 from bot.session.scene import Scene, writing
 from storage.ids import new_id
+from storage.records import Message
 
 _LONGEST_FOR_A_CHAT_APP = 20_000
 """The bot posts what is sent from the page, and a longer text would flood the channel."""
@@ -44,12 +46,21 @@ async def create(core: Core, title: str, mode: str | None, model: str | None) ->
         scene.ensure_session()
         scene.session = scene.session._replace(title=title_from(storable(title)))
         try:
-            for name, value in (("mode", mode != scene.policy.mode and mode), ("model", model)):
+            table = model and _table_of(scene, model)
+            for name, value in (("mode", mode != scene.policy.mode and mode), ("model", table)):
                 if value:
                     await catalogue.COMMANDS[name].run(scene, Call(name, value))
         except Refusal as refusal:
             raise Unsuitable(str(refusal)) from None
         return scene.session.id
+
+
+def _table_of(scene: Scene, model: str) -> str:
+    """The config's name for a model, which a program may know only by its provider's name for it."""
+    names = scene.core.models_for(scene.place, scene.policy)
+    tables = {name: scene.core.backends[name].settings for name in reversed(names)}
+    known = {(table.model or table.provider).casefold(): name for name, table in tables.items()}
+    return (known | {name.casefold(): name for name in names}).get(model.casefold(), model)
 
 
 def adapt(scene: Scene, visit: Visit) -> None:
@@ -91,6 +102,13 @@ async def press(core: Core, visit: Visit, action: str, text: str | None) -> Answ
     )
 
 
+async def _require_in_reach(scene: Scene, command: Command, target: Message) -> None:
+    """A link can pair any command with any id, where a chat has only the buttons that were drawn."""
+    await passages.find(scene, target.id)
+    if command.name == "earlier_wording" and target.role == "user" and target.author_id != scene.person.id:
+        raise Refusal("Only its author can read what a person's message said before an edit.")
+
+
 async def _run(
     core: Core, visit: Visit, command: Command, text: str, message_id: int, seal: str = "", about: str = ""
 ) -> Answer | None:
@@ -100,6 +118,8 @@ async def _run(
 
     async def run(scene: Scene, call: Call) -> Answer | Later | None:
         adapt(scene, visit)
+        if visit.by_link and call.target and command.name != "stop_one":
+            await _require_in_reach(scene, command, call.target)
         return await command.run(scene, call)
 
     request, wrapped = (

@@ -11,10 +11,10 @@ from collections import deque
 from collections.abc import AsyncGenerator, Iterator
 from dataclasses import dataclass
 
-from bot.atlas import passages
+from bot.atlas import passages, pending
 from bot.atlas.sights import News, Prose
 from bot.atlas.visits import Unsuitable, Visit, is_current, looking
-from bot.delivery.platform import View
+from bot.delivery.platform import Button, View
 from bot.session.core import Core
 from bot.session.discretion import why_no_reasoning
 from bot.session.room import Generation
@@ -29,6 +29,8 @@ _NOTICES_KEPT = 10
 _QUIET_SECONDS = 10
 _THINKING_SECONDS = 0.1  # Reasoning grows without a word to the watchers.
 _BREATH_SECONDS = 0.02
+_NOT_DUE = "The message is stored, but no reply is due. /continue asks for one."
+_OFFERED = "The message is stored, and its reply waits until a mode is chosen with one of the buttons."
 
 
 @dataclass(slots=True)
@@ -58,11 +60,17 @@ class Follower:
         self._glimpsed: set[int] = set()  # An old reply may be continued, and end, between two reads.
         self._commits: int | None = None
         self._shows_reasoning = self._awaits_reply = False
+        self._offer: tuple[Button, ...] = ()
         self._notices: deque[View] = deque(maxlen=_NOTICES_KEPT)
 
     async def everything(self) -> AsyncGenerator[News | None]:
         """Without end. It opens with `changed`, and yields None whenever it is about to wait."""
-        hear = self._notices.append
+
+        def hear(view: View) -> None:
+            # The room is the channel's, which may have gone on to another story.
+            if self._room.session and self._room.session.id == self._visit.session_id:
+                self._notices.append(view)
+
         self._room.hearers.add(hear)
         try:
             async with contextlib.aclosing(self._rounds()) as rounds:
@@ -94,10 +102,9 @@ class Follower:
                         return
                 yield None
                 if not wanted and not self._awaits_reply:
-                    note = "The message is stored, but no reply is due. /continue asks for one."
-                    yield News(
-                        "done", None, "", status="unanswered", note=note, has_thinking=False, thinking=""
-                    )
+                    ending = News("done", None, "", status="unanswered", has_thinking=False, thinking="")
+                    ending.note, ending.buttons = _OFFERED if self._offer else _NOT_DUE, self._offer or None
+                    yield ending
                     return
 
     async def _rounds(self) -> AsyncGenerator[tuple[bool, list[News]]]:
@@ -131,6 +138,7 @@ class Follower:
             db, room, session = scene.db, scene.room, scene.session
             self._shows_reasoning = not await why_no_reasoning(scene)
             self._awaits_reply = is_current(scene, self._visit) and bool(session.reply_due)
+            self._offer = await pending.offer(scene)
             topics = {topic.id for topic in await sessions.topics_of(db, session.id)}
             begun = await atlas.replies_since(db, session.id, self._seen, _REPLIES_AT_ONCE)
             self._commits = room.commits if len(begun) < _REPLIES_AT_ONCE else None

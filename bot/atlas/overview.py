@@ -2,6 +2,7 @@
 
 import time
 
+from bot.atlas import pending
 from bot.atlas.sights import (
     Ballot,
     Candidate,
@@ -74,6 +75,8 @@ async def overview(core: Core, visit: Visit) -> Overview:
             summary=summary,
             ballot=await _ballot(scene),
             decision=_decision(scene),
+            queue=None if read_only else await pending.queue(scene),
+            offer=() if read_only else await pending.offer(scene),
         )
 
 

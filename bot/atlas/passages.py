@@ -5,6 +5,7 @@ from collections.abc import Sequence
 
 from bot.atlas.sights import Passage, Passages, Prose
 from bot.atlas.visits import Missing
+from bot.delivery.excerpts import plain_excerpt
 from bot.session.discretion import why_no_reasoning
 from bot.session.scene import Scene
 from storage import atlas, messages
@@ -13,6 +14,13 @@ from storage.tree import END
 
 _LONGEST_IN_A_PAGE = 20_000
 _MOST_TAKES = 40
+
+
+def opening_of(start: str, length: int) -> str:
+    """One plain line, from the start of a text."""
+    if start.count("||") % 2:
+        start = start.rpartition("||")[0] + "…"  # A spoiler that the cut left open.
+    return plain_excerpt(start, length)
 
 
 async def way_to(scene: Scene, message: Message) -> list[Run] | None:

@@ -10,7 +10,6 @@ from bot.atlas.visits import OPERATOR, PLATFORM, Missing, Visit, looking
 from bot.commands import catalogue
 from bot.commands.registry import Command
 from bot.delivery.board import place_of
-from bot.delivery.excerpts import plain_excerpt
 from bot.delivery.platform import Answer, File
 from bot.errors import Refusal
 from bot.session import rights
@@ -123,9 +122,6 @@ def _listing(channel: Channel, session: Session) -> Listing:
 
 
 def _branch(row: atlas.Stretch) -> Branch:
-    opening = row.opening or ""
-    if opening.count("||") % 2:
-        opening = opening.rpartition("||")[0] + "…"  # A spoiler that the cut left open.
     return Branch(
         id=str(row.id),
         parent=str(row.parent_id) if row.parent_id else None,
@@ -137,5 +133,5 @@ def _branch(row: atlas.Stretch) -> Branch:
         head=str(row.head_id) if row.head_id else None,
         role=row.role,
         author=row.author_name or "",
-        opening=plain_excerpt(opening, _OPENING),
+        opening=passages.opening_of(row.opening or "", _OPENING),
     )

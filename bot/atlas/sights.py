@@ -148,6 +148,25 @@ class Decision:
 
 
 @dataclass(slots=True)
+class Waiting:
+    """A queued message. `text` is its plain opening, and `buttons` are what the asker may do with it."""
+
+    author: str
+    text: str
+    steers: bool
+    buttons: list[Button]
+
+
+@dataclass(slots=True)
+class Queue:
+    """Work mode's. `paused` says why it does not move."""
+
+    waiting: list[Waiting]
+    paused: str | None
+    resume: Button | None
+
+
+@dataclass(slots=True)
 class Overview:
     """`may` names what this person may do to a turn that they took part in."""
 
@@ -164,6 +183,9 @@ class Overview:
     summary: Memory | None
     ballot: Ballot | None
     decision: Decision | None
+    queue: Queue | None
+    offer: tuple[Button, ...]
+    """The choice of mode that a first message in `auto` waits for."""
 
 
 @dataclass(slots=True)

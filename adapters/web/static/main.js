@@ -17,6 +17,7 @@ import { story } from "./story.js";
 import * as usage from "./usage.js";
 
 const EXPORTS = { md: "Markdown", docx: "Word", epub: "EPUB" };
+const ON_A_BANNER = /^(decide|queued?|settle_mode)\|/;
 const narrow = matchMedia("(max-width: 860px)");
 
 /** On a phone one view fills the screen. On a wide one the story is always there, beside a panel. */
@@ -75,9 +76,9 @@ function listen() {
   story.on("start", reader.toStart);
   story.on("end", reader.toEnd);
   for (const name of ["browse", "start"]) story.on(name, () => view("story"));
-  story.on("done", ({ content }) => (byId("spoken").textContent = content));
+  story.on("done", ({ content }) => (byId("spoken").textContent = content.replace(/\|\|.+?\|\|/gs, "(spoiler)")));
   story.on("notice", (notice) => {
-    const hasBanner = notice.buttons.some(({ action }) => action.startsWith("decide|"));
+    const hasBanner = notice.buttons.some(({ action }) => ON_A_BANNER.test(action));
     if (!hasBanner) toast([prose(notice.prose), notice.note && el("p", {}, notice.note)], notice.buttons);
   });
   for (const tab of byId("tabs").children) tab.onclick = () => view(tab.dataset.view);

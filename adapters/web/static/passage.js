@@ -99,6 +99,7 @@ function controls(message) {
     reply && offer("reply_below", "Reply again below", "/below"),
     (reply || message.mine) && offer(reply ? "edit_reply" : "edit_own", "Edit", "/edit"),
     message.mine && offer("resend", "Edit and resend", "/resend"),
+    message.tools.length > 0 && ["Steps", give("steps")],
     offer("pin", "Pin", "/pin"),
     offer("fork", "Fork from here", "/fork"),
     offer(reply ? "delete_reply" : message.mine ? "delete_own" : "delete_others", "Delete", "/delete"),
