@@ -40,6 +40,7 @@ FAULTS = (
     "events left in the hand-over table",
     "identifies less than 5 s apart",
     "errors in the logs",
+    "workers that SIGTERM did not end cleanly",
 )
 """Each must be 0."""
 
@@ -141,7 +142,7 @@ class Crowd:
             self.chat.gateway.hasty_identifies if self.chat.name == "discord" else 0,
             len(re.findall(r" ERROR |Traceback", fleet.log)),
         )
-        return dict(zip(FAULTS, faults, strict=True)) | {
+        return dict(zip(FAULTS[:-1], faults, strict=True)) | {
             "rows written by the owner": writes["own"],
             "posts": len(self.said_at),
             "replies": len(replies),
@@ -190,11 +191,12 @@ async def failover(platform, folder, channels=300, seed=0, *, calm=5):
         await asyncio.gather(*map(crowd.turn, crowd.channels))
         with contextlib.suppress(TimeoutError):
             await soon(lambda: not any(map(crowd.tally().get, FAULTS)), 10)
-        return (
-            figures
-            | {"partitions that the thawed one got back": len(fleet.partitions_of(frozen))}
-            | crowd.tally()
-        )
+        figures["partitions that the thawed one got back"] = len(fleet.partitions_of(frozen))
+        living = [each.child for each in fleet.workers if each is not killed]
+        for child in living:
+            child.terminate()
+        codes = [await asyncio.wait_for(child.wait(), 30) for child in living]
+        return figures | crowd.tally() | {FAULTS[-1]: sum(map(bool, codes))}
 
 
 def _stat(pid):

@@ -56,6 +56,7 @@ class Tenure(Share):
         self._crew, self._holder = crew, new_id()
         self._attached, self._leaving = asyncio.Event(), asyncio.Event()
         self._grace = 0.0
+        self._finishing: asyncio.Task[None] | None = None
         self._calls: set[asyncio.Task[None]] = set()
         self.database = crew.worker.database.fenced(self._check)
         self.core = crew.worker.new_core(self.database, self)
@@ -77,6 +78,8 @@ class Tenure(Share):
         """Have `run` return, once running replies have had so long to finish."""
         self._grace = grace
         self._leaving.set()
+        if not grace and self._finishing:
+            self._finishing.cancel()
 
     async def run(self, duty: Duty) -> None:
         """Cancelling it drops everything, as a crash would."""
@@ -105,7 +108,8 @@ class Tenure(Share):
             async with asyncio.timeout(_HANDLING_SECONDS):
                 # What comes from now on waits in the database for the next owner.
                 await self.handover(self.core).close(str(self.partition))
-        await hub.let_finish(self._grace)
+        self._finishing = asyncio.create_task(hub.let_finish(self._grace))
+        await asyncio.wait([self._finishing])
         await hub.wind_down()
 
     async def _answer_calls(self, hub: Hub) -> None:
