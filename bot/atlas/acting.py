@@ -17,7 +17,6 @@ from bot.session.history import title_from
 from bot.session.intake import storable
 from bot.session.scene import Scene, writing
 from storage.ids import new_id
-from storage.records import Message
 
 _LONGEST_FOR_A_CHAT_APP = 20_000
 """The bot posts what is sent from the page, and a longer text would flood the channel."""
@@ -102,13 +101,6 @@ async def press(core: Core, visit: Visit, action: str, text: str | None) -> Answ
     )
 
 
-async def _require_in_reach(scene: Scene, command: Command, target: Message) -> None:
-    """A link can pair any command with any id, where a chat has only the buttons that were drawn."""
-    await passages.find(scene, target.id)
-    if command.name == "earlier_wording" and target.role == "user" and target.author_id != scene.person.id:
-        raise Refusal("Only its author can read what a person's message said before an edit.")
-
-
 async def _run(
     core: Core, visit: Visit, command: Command, text: str, message_id: int, seal: str = "", about: str = ""
 ) -> Answer | None:
@@ -119,7 +111,7 @@ async def _run(
     async def run(scene: Scene, call: Call) -> Answer | Later | None:
         adapt(scene, visit)
         if visit.by_link and call.target and command.name != "stop_one":
-            await _require_in_reach(scene, command, call.target)
+            await passages.find(scene, call.target.id)
         return await command.run(scene, call)
 
     request, wrapped = (

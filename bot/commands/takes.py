@@ -118,7 +118,10 @@ async def menu(scene: Scene, call: Call) -> Answer | None:
 
 @family.button_action
 async def earlier_wording(scene: Scene, call: Call) -> Answer | None:
-    texts = await messages.earlier_texts(scene.db, (await target_of(scene, call)).id, 3)
+    message = await target_of(scene, call)
+    if message.role == "user" and message.author_id != scene.person.id:
+        raise Refusal("Only its author can read what a person's message said before an edit.")
+    texts = await messages.earlier_texts(scene.db, message.id, 3)
     return Answer("\n\n".join(f"**Before an edit**\n{text}" for text in texts) or "It was never edited.")
 
 

@@ -21,12 +21,13 @@ from storage import erasure, erasure_index, messages
 from storage import summaries as stored_summaries
 from storage.database import Db
 from storage.erasure import Held, Row, Story, Target
-from storage.records import Attachment, Message, Session, Summary
+from storage.records import TURN, Attachment, Message, Session, Summary
 
 MOST_POSTS = 200
 """Changed on the platform for each story. Each costs a call, which the channel's next reply waits for."""
 _EXCERPT_TOKENS = 1000
 _LONG_STORY = 2000
+_ECHO_TURNS = 3
 _GIVE_WAY_SECONDS = 0.05
 
 
@@ -97,6 +98,7 @@ class Eraser:
 
     async def _clean_the_rest(self, cut_short: Collection[int]) -> None:
         db, found = self.scene.db, self.found
+        erased = {(topic, position // TURN) for topic, each in found.positions.items() for position in each}
         for page in pages(found.kept):
             await self._give_way()
             held = await erasure.read(db, page)
@@ -113,7 +115,12 @@ class Eraser:
                         messages.change(db, old, attachments=files, tokens=size)
                     continue
                 repeats = not found.telling.isdisjoint(used) and old.id not in found.reverted
-                text = found.struck(old.text) if repeats else old.text
+                # Further on, an ordinary word is most likely chance, and the reply is other people's story.
+                turns = ((old.topic_id, old.position // TURN - back) for back in range(_ECHO_TURNS))
+                # A fork's copy may answer a message that the fork never held.
+                near = not erased.isdisjoint(turns) or (not erased and each.written < self.story.id)
+                near = near or not found.telling.isdisjoint(found.steering & used)
+                text = found.struck(old.text, names_only=not near) if repeats else old.text
                 if old.id in cut_short or (old.text and not text):
                     emptied.append(old)
                 elif row := self._cleaned(each, text):

@@ -46,6 +46,8 @@ class Survey:
     kept: list[int]
     telling: set[str] = field(default_factory=set)
     """Terms that the erased text brought into the story, and that nobody else has used."""
+    steering: set[str] = field(default_factory=set)
+    """The terms of an erased system prompt or note, which any later reply may echo."""
     positions: dict[int, list[int]] = field(default_factory=dict)
     """By topic, where text is erased or changed."""
     own: dict[str, list[Row]] = field(default_factory=dict)
@@ -59,9 +61,9 @@ class Survey:
     def reaches(self) -> bool:
         return bool(self.doomed or self.positions or self.earliest or self.telling or any(self.own.values()))
 
-    def struck(self, text: str) -> str:
+    def struck(self, text: str, *, names_only: bool = False) -> str:
         repeated = terms(text) & self.telling if self.telling else ()
-        return strike(text, repeated) if repeated else text
+        return strike(text, repeated, names_only=names_only) if repeated else text
 
     def betrays(self, data: object) -> bool:
         return bool(data and self.telling) and not self.telling.isdisjoint(terms(words_in(data)))
@@ -73,7 +75,7 @@ async def survey(
     target: Target,
     story: Story,
     inherited: Set[str],
-    prompts: Iterable[tuple[int, str]] = (),
+    prompts: Sequence[tuple[int, str]] = (),
 ) -> Survey:
     """`inherited` has the telling terms of the stories that this one was forked from.
 
@@ -101,6 +103,7 @@ async def survey(
                 (written, "\n".join([message.text, name, await _file_words(db, message.attachments)]))
             )
         await note(dated)
+    found.steering = terms("\n".join(text for _, text in prompts))
     await note([*prompts, *await _own_rows(db, target, story, found)])
     for reply_id, typed, before in await _own_revisions(db, target, story, found):
         # What an edit left standing is not the editor's.

@@ -208,9 +208,8 @@ async def _replied_to(scene: Scene, posted: Posted, window: Window) -> Message |
     found = await posts.find(scene.db, scene.place.space, posted.reply_to) if posted.reply_to else None
     if not found or not found[2]:
         return None
-    for recent in reversed(window.messages):
-        if recent.id == found[2]:
-            return recent
+    if recent := [message for message in window.messages if message.id == found[2]]:
+        return recent[0]
     old = await messages.get(scene.db, found[2])
     return old if old and old in await scene.tree.first(1, old.position - 1, old.position) else None
 

@@ -11,13 +11,13 @@ from storage.backup import TABLES, Row, Rows
 _PLACEHOLDER = ("id", "topic_id", "run_id", "position", "role", "deleted_at")
 
 
-def records(rows: Rows, *, secrets: bool, system_prompt: bool) -> Iterator[Row]:
+def records(rows: Rows, *, secrets: bool, system_prompt: bool, asker_id: str) -> Iterator[Row]:
     """Ids are counted from 1, so that the same story always gives the same records. Changes `rows`."""
     _drop_deleted(rows)
     _keep_live_summaries(rows)
     _name_files(rows)
     if not secrets:
-        _drop_secrets(rows)
+        _drop_secrets(rows, asker_id)
     if not system_prompt:
         rows["session"][0]["system"] = None
     for kind in [*NUMBERED, "topic"]:
@@ -93,7 +93,10 @@ def _name_files(rows: Rows) -> None:
     rows["file"] = list(needed.values())
 
 
-def _drop_secrets(rows: Rows) -> None:
+def _drop_secrets(rows: Rows, asker_id: str) -> None:
+    # What someone has edited out of their post is not for other members to read.
+    others = {row["id"] for row in rows["message"] if row["role"] == "user" and row["author_id"] != asker_id}
+    rows["revision"] = [row for row in rows["revision"] if row["message_id"] not in others]
     rows["session"][0]["note"] = ""
     for message in rows["message"]:
         if message["deleted_at"] is None:

@@ -46,6 +46,7 @@ class Order:
     style: Style | None
     secrets: bool
     system_prompt: bool
+    asker_id: str
     undecided: tuple[int, ...] = ()
     """The takes that still wait for one of them to be kept."""
 
@@ -56,7 +57,11 @@ class Order:
             return ""
         things = ["the author's note"]
         if self.format is Format.BACKUP:
-            things += ["secret lore", *["the system prompt"] * (not self.system_prompt)]
+            things += [
+                "secret lore",
+                "other people's earlier wordings",
+                *["the system prompt"] * (not self.system_prompt),
+            ]
         return (
             f"It leaves out {', '.join(things)} and reasoning, which only the host and moderators get, "
             "and only where no one else sees the answer. `forktale export` includes them."
@@ -72,7 +77,9 @@ async def order(scene: Scene, format: Format, style: Style | None) -> Order:
     seen = rights.may_see_secrets(scene), rights.may_see_system_prompt(scene)
     contest = await contests.of_topic(scene.db, scene.session.topic_id)
     undecided = tuple(contest.takes if contest else ())
-    return Order(scene.session.id, format, style or _USUAL_STYLE.get(format), *seen, undecided)
+    return Order(
+        scene.session.id, format, style or _USUAL_STYLE.get(format), *seen, scene.person.id, undecided
+    )
 
 
 async def write(database: Database, order: Order, progress: Progress = lambda _: None) -> File:
@@ -85,7 +92,9 @@ async def write(database: Database, order: Order, progress: Progress = lambda _:
 def _written(rows: Rows, order: Order) -> tuple[str, bytes]:
     if order.format is Format.BACKUP:
         data = lines.json_lines(
-            dumping.records(rows, secrets=order.secrets, system_prompt=order.system_prompt)
+            dumping.records(
+                rows, secrets=order.secrets, system_prompt=order.system_prompt, asker_id=order.asker_id
+            )
         )
         if len(data) > _PLAIN_BACKUP_BYTES:
             return "backup.jsonl.gz", gzip.compress(data, compresslevel=6, mtime=0)

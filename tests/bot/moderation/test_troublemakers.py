@@ -134,3 +134,14 @@ async def test_lists_give_names_until_their_owner_is_forgotten(tmp_path):
         for line in ("/mod limit", "/mod audit"):
             assert "Quillon" not in (await stage.command("admin", line)).text
         assert "No limit is set" in (await stage.command("admin", "/mod limit channel off")).text
+
+
+async def test_forgetting_takes_names_from_later_replies_but_not_ordinary_words(stage, model):
+    await stage.say("Tobin", "My name is Zebulon. lantern river bridge moth")
+    for line in ("One.", "Two."):
+        await stage.say("Mira", line)
+    model.will_say("A lantern swings on the bridge. It lights up Zebulon. The river is high.")
+    await stage.say("Mira", "Three.")
+    await stage.press("Tobin", await stage.command("Tobin", "/privacy forget"), "")
+
+    assert stage.showing("A lantern swings on the bridge. The river is high.")

@@ -149,3 +149,13 @@ async def test_random_damage_is_refused_or_leaves_a_story_that_works(full):
         await full.say("Mira", "To the cellar.")
         assert full.story()[-1].startswith("Reply")
         full.rows().check_shape()
+
+
+async def test_a_members_backup_holds_only_their_own_earlier_wordings(stage):
+    for name in ("Mira", "Tobin"):
+        post = await stage.say(name, f"{name} lives at 12 Quay Street.")
+        await stage.hub.edited(stage.place, post, "Hello.")
+    data = (await stage.command("Tobin", "/export backup")).file.data
+
+    assert b"Tobin lives" in data
+    assert b"Mira lives" not in data
