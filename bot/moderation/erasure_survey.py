@@ -2,7 +2,7 @@
 
 import asyncio
 import json
-from collections.abc import Iterable, Iterator, Sequence, Set
+from collections.abc import Collection, Iterable, Iterator, Sequence, Set
 from dataclasses import dataclass, field
 from itertools import groupby
 from operator import itemgetter
@@ -75,7 +75,7 @@ async def survey(
     target: Target,
     story: Story,
     inherited: Set[str],
-    prompts: Sequence[tuple[int, str]] = (),
+    prompts: Collection[tuple[int, str]] = (),
 ) -> Survey:
     """`inherited` has the telling terms of the stories that this one was forked from.
 

@@ -70,7 +70,9 @@ async def test_a_backup_survives_a_move_to_another_space(full):
 async def test_a_members_backup_has_no_secrets_and_cannot_erase_them(full):
     await full.set(system_visible="false")
     answer = await full.command("Mira", "/export backup")
-    assert "leaves out the author's note, secret lore, the system prompt and reasoning" in answer.text
+    assert (
+        "note, secret lore, other people's earlier wordings, the system prompt and reasoning" in answer.text
+    )
     assert not any(secret in answer.file.data for secret in SECRETS)
 
     library = dump(full)["library"]
