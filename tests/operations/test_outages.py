@@ -79,9 +79,25 @@ async def test_a_full_disk_costs_no_post_and_no_reply(chat, model, tmp_path):
 
 
 @databases.postgres_only
-async def test_a_database_restart_costs_no_post_and_no_reply(chat, model, tmp_path):
+async def test_the_core_waits_out_a_database_restart(chat, model, tmp_path):
     async with Bot(chat, model, tmp_path) as bot:
         await come_through(bot, server_away)
+
+
+@databases.postgres_only
+async def test_a_worker_closes_its_replies_and_catches_up_after_a_database_restart(chat, model, tmp_path):
+    model.will_say(Script("The letter ends with a name.", hold_after=2), "I am back.")
+    async with Process(chat, model, tmp_path) as bot:
+        group = Group(bot)
+        await chat.say(HALL, "mira", "I read.")
+        await group.sees("The")
+        with server_away(bot):
+            await until(lambda: "Lost its place" in bot.log)
+            await chat.say(HALL, "tobin", "Anyone there?")
+
+        await until(lambda: group.showing("I am back.", "⬇"), 45)
+        await group.sees("Interrupted", "🔄")
+        assert model.last_prompt.count("Anyone there?") == 1
 
 
 @databases.sqlite_only
