@@ -163,7 +163,7 @@ class Run:
             "posts": self.said,
             "replies": len(record.replies),
             "replies interrupted": sum(status == "stopped" for status, _ in record.replies),
-            "replies posted twice": len(shown) - len(record.replies),
+            "replies posted twice": max(0, len(shown) - len(record.replies)),
             "of those, previews left open": len(shown) - len(closed),
             "model requests repeated": len(self.model.answers) - len(set(self.model.answers)),
         }
