@@ -1,8 +1,9 @@
 """Input sent and billed for one scripted job with 100 MCP tools, with each economy on and off.
 
 A token is four bytes of the tools, system prompt and messages. A cache read costs 0.1, and a write 1.25.
-On demand, each outside tool takes two more steps, to be found and loaded. The job is played twice: with the
-same calls in every run, and then following a paged file to its end. All but the last run get a large context.
+On demand, each outside tool is first found, and loaded unless that gave its parameters. The job is played
+twice: with the same calls in every run, and then following a paged file to its end.
+Runs differ in nothing else. They all get a large context, as 100 tools would not fit the default one.
 """
 
 import asyncio
@@ -32,8 +33,7 @@ RUNS = {
     "caching": ("cache",),
     "on demand": ("on_demand",),
     "shortening": ("shorten",),
-    "all on, 200k": ("cache", "on_demand", "shorten"),
-    "all on, defaults": ("cache", "on_demand", "shorten", "default context"),
+    "all on": ("cache", "on_demand", "shorten"),
 }
 
 
@@ -47,8 +47,9 @@ def job(on_demand, to_the_end):
     yield calling("grep_search", pattern="ferry leaves")
     for name, uses in OUTSIDE.items():
         if on_demand:
-            yield calling("find_tools", query=name.replace("_", " "))
-            yield calling("load_tool", name=f"studio__{name}")
+            found = yield calling("find_tools", query=name.replace("_", " "))
+            if not re.search(rf"^studio__{name}: .*\nParameters: ", found, re.MULTILINE):
+                yield calling("load_tool", name=f"studio__{name}")
         for arguments in uses:
             yield (
                 calling("call_tool", name=f"studio__{name}", arguments=arguments)
@@ -88,8 +89,6 @@ class Billing(ModelEmulator):
         wrote = max([read, *(size for size, _ in written)]) - read
         self.sent += size
         self.billed += 0.1 * read + 1.25 * wrote + size - read - wrote
-        if "Write notes for yourself" in call.turns[-1][1]:
-            return Script(prose(400, len(self.requests)))
         last = results(call)[-1] if results(call) else None
         assert not (last or "").startswith("Error"), last
         return self.steps.send(last)
@@ -112,7 +111,7 @@ async def measure(provider, server, on, to_the_end):
     """Requests, tokens sent and tokens billed."""
     work = {name: name in on for name in ("on_demand", "shorten")}
     work["mcp"] = {"studio": server | {"safe": list(OUTSIDE)}}
-    defaults = {} if "default context" in on else {"context_tokens": WINDOW}
+    defaults = {"context_tokens": WINDOW}
     async with Billing(job("on_demand" in on, to_the_end)) as model:
         main = model.config(provider) | {"context_window": WINDOW, "cache": "cache" in on}
         with tempfile.TemporaryDirectory() as folder:

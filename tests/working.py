@@ -30,7 +30,8 @@ def workplace(
 ):
     return Stage(
         folder,
-        models={"main": main or model.config(provider) | {"context_window": window}},
+        models={"main": main or model.config(provider) | {"context_window": window}}
+        | tables.pop("models", {}),
         defaults={"mode": "work"} | tables.pop("defaults", {}),
         work={"spaces": [HALL.space] * listed} | (work or {}),
         **tables,

@@ -15,7 +15,7 @@ from bot.context.tokens import count
 from storage.records import ToolUse
 
 _PAGE = re.compile(
-    r"(?P<start>.+, lines \d+)-(?P<last>\d+) of (?P<total>\d+)(?P<column>, from column \d+)?:\n"
+    r"(?P<start>.+, lines (?P<first>\d+))-(?P<last>\d+) of (?P<total>\d+)(?P<column>, from column \d+)?:\n"
     r"(?P<body>(?s:.*?))(?P<footer>\n\[Go on with .*\](\n\[For heavy .*\])?)?"
 )
 _MOST_CHARACTERS_A_TOKEN = 8
@@ -84,19 +84,29 @@ def _against_earlier(page: str, visible: Sequence[ToolUse]) -> str:
             continue
         both_end = old["last"] == old["total"] and new["last"] == new["total"]
         before, after = old["body"].split("\n"), new["body"].split("\n")
-        if not both_end and before[: len(after)] == after:
-            before = after
+        if not both_end:
+            before = before[: len(after)]
         header = page.partition(":\n")[0]
         if before == after:
             brief = f"{header}, is unchanged since you read it above. If that is cut short, read it again."
-        elif (both_end or old["last"] == new["last"]) and max(len(before), len(after)) <= _LONGEST_DIFF_LINES:
-            changes = [*difflib.unified_diff(before, after, lineterm="", n=1)][2:]
+        elif (both_end or len(before) == len(after)) and max(len(before), len(after)) <= _LONGEST_DIFF_LINES:
+            changes = _diff(before, after, int(new["first"]))
             brief = "\n".join([f"{header}, differs from your last full read of it above:", *changes])
         else:
             return page
         brief += new["footer"] or ""
         return brief if 2 * len(brief) < len(page) else page
     return page
+
+
+def _diff(before: list[str], after: list[str], first: int) -> list[str]:
+    """Numbered as the file is, where both start at line `first`."""
+    return [
+        re.sub(r"(?<=[-+])\d+", lambda found: str(int(found[0]) + first - 1), line)
+        if line.startswith("@@")
+        else line
+        for line in difflib.unified_diff(before, after, lineterm="", n=1)
+    ][2:]
 
 
 class ListDir(Leaf):

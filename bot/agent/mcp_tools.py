@@ -15,8 +15,10 @@ from pydantic import Field, field_validator
 
 from bot.agent.leaf import Bench, Leaf, Result
 from bot.agent.mcp_servers import Server, Servers
+from bot.agent.shortening import packed
 from bot.agent.workspace import ToolError
 from bot.context.terms import terms
+from bot.context.tokens import count
 from bot.models.interface import Tool
 
 _FOUND = 8
@@ -24,7 +26,7 @@ _SUMMARY = 120
 
 
 class FindTools(Leaf):
-    """Search the outside tools by keyword. An empty query lists all their names."""
+    """Search the outside tools by keyword; the best match comes loaded. An empty query lists all names."""
 
     tool = "find_tools"
     query: str = ""
@@ -55,6 +57,10 @@ class FindTools(Leaf):
         tools.sort(key=lambda tool: tool.name)
         if best := _best(tools, _words(self.query[:400])):
             lines = [f"{tool.name}: {_summary(tool)}" for tool in best]
+            # A step to load it would send the whole prompt again, which costs far more than a schema.
+            loaded = [_described(best[0]), *lines[1:]]
+            if count("\n".join([*problems, *loaded])) <= bench.tokens:
+                lines = loaded
         else:
             lines = ["Nothing matches. These are all the tools."] * bool(self.query) + [t.name for t in tools]
         return Result("\n".join([*sorted(problems), *lines]) or "The servers offer no tools.")
@@ -71,11 +77,11 @@ class LoadTool(Leaf):
 
     async def run(self, bench: Bench) -> Result:
         _, tool = await bench.servers.find(self.name)
-        return Result(f"{tool.name}: {tool.description}\n{_parameters(tool)}")
+        return Result(_described(tool))
 
 
 class CallTool(Leaf):
-    """Call a tool that load_tool described."""
+    """Call an outside tool whose parameters you have seen."""
 
     tool = "call_tool"
     name: str
@@ -97,6 +103,8 @@ class CallTool(Leaf):
 
     async def run(self, bench: Bench) -> Result:
         text, failed = await (await self._server(bench)).call(self.name, self.arguments)
+        if bench.workspace.settings.shorten:
+            text = await asyncio.to_thread(packed, text)
         return Result(f"Error: {text}" if failed else text, failed)
 
     async def _server(self, bench: Bench) -> Server:
@@ -105,6 +113,10 @@ class CallTool(Leaf):
         if missing := [key for key in tool.parameters.get("required") or () if key not in self.arguments]:
             raise ToolError(f"{tool.name} needs {', '.join(missing)}.\n{_parameters(tool)}")
         return server
+
+
+def _described(tool: Tool) -> str:
+    return f"{tool.name}: {tool.description}\n{_parameters(tool)}"
 
 
 def _parameters(tool: Tool) -> str:

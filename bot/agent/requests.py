@@ -1,7 +1,7 @@
 """The requests of a run, each cut down first to what the model can take."""
 
+import logging
 from collections.abc import Awaitable, Callable
-from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import partial
 
@@ -9,9 +9,12 @@ from bot.agent.transcript import Transcript
 from bot.context.budget import Budget
 from bot.context.layout import Window
 from bot.models.interface import ContextOverflowError, ModelError, Reply
+from bot.moderation.ledger import LimitError
 from bot.session import fallback
 from bot.session.calls import Call
 from bot.session.scene import Scene, apart
+
+log = logging.getLogger(__name__)
 
 _OVERFLOW_TRIES = 8
 
@@ -27,13 +30,11 @@ class Requests:
     """Gives the history again, summarised to fit a size."""
 
     async def step(self, reply: Reply, tail: str = "") -> None:
-        if self.transcript.rounds or self.aside:  # A run that has begun stays with its model.
-            await self._step(reply, tail)
-        else:
-            await fallback.covering(self.call, reply, partial(self._step, reply, tail))
+        await fallback.covering(self.call, reply, partial(self._step, reply, tail))
 
     async def _step(self, reply: Reply, tail: str) -> None:
         transcript, call = self.transcript, self.call
+        transcript.hand_to(call.backend.name)
         if call.stands_in_for:
             transcript.total = min(transcript.total, fallback.room_in(call, call.backend))
         for tries_left in reversed(range(_OVERFLOW_TRIES)):
@@ -67,8 +68,12 @@ class Requests:
                 return
         notes = Reply()
         if request := transcript.notes_request:
-            # The last request again, which is in the cache. If this fails, the list of steps has to do.
-            with suppress(ModelError):
+            # The last request again, which is in the cache.
+            try:
                 prompt = transcript.prompt(request, as_last_asked=True)
                 await self.call.stream(prompt, min(transcript.estimate, transcript.total), notes, "notes")
+            except LimitError:
+                raise  # The run ends anyway, and a cut would only lose what it has read.
+            except ModelError as error:
+                log.warning("A run's notes failed, so the list of its steps has to do. %s", error)
         transcript.cut(notes.text if notes.ending and not notes.tool_calls else "")

@@ -78,9 +78,8 @@ class _Run:
         """`asking` is the question that it waited on before a restart."""
         await self._take_up(instruction, asking)
         while True:
-            if self.steps_taken >= self.began.core.config.work.max_steps and not self.generation.steered:
-                text = f"I have taken {self.steps_taken} steps and am not done yet. Shall I go on?"
-                await self._go_on_if(await questions.ask(self.began, self.generation, "steps", text))
+            if not self.generation.steered and await self._pause_at_limit():
+                await self._save(steerable=True)
             if self.generation.steered:
                 return
             reply = await self._ask_model()
@@ -120,13 +119,19 @@ class _Run:
             await self._carry_out(waiting, None, asking)
         elif asking:
             await self._go_on_if(await questions.answer_to(self.began, generation, asking))
+            await self._save(steerable=True)
+
+    async def _pause_at_limit(self) -> bool:
+        if reached := self.steps_taken >= self.began.core.config.work.max_steps:
+            text = f"I have taken {self.steps_taken} steps and am not done yet. Shall I go on?"
+            await self._go_on_if(await questions.ask(self.began, self.generation, "steps", text))
+        return reached
 
     async def _go_on_if(self, answer: bool | None) -> None:
         if not answer:
             self.generation.stop("Paused at the step limit.")
             await asyncio.sleep(0)  # Where the stop takes effect.
         self.steps_taken = 0
-        await self._save(steerable=True)
 
     async def _ask_model(self) -> Reply:
         try:
@@ -195,6 +200,8 @@ class _Run:
             asking = None
             subagent.fill_in(use, result)
             self._show(replace(self.whole.steps[-1], status="failed" if result.is_error else "completed"))
+            if use is not uses[-1] and not self.box.only_reads(made):
+                await self._save()  # Or after a crash, the model would be led to do it again.
         self.transcript.add(uses, reply)
         self.steps_taken += 1
         await self._save(steerable=True)
@@ -238,7 +245,8 @@ class _Run:
 
         await apart(self.began, record)
 
-    def _sub_step(self, doing: str) -> None:
+    async def _sub_step(self, doing: str) -> None:
+        await self._pause_at_limit()
         self.steps_taken += 1
         self._show(replace(self.whole.steps[-1], title=f"Sub-agent: {doing}"))
 

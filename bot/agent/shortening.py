@@ -1,6 +1,7 @@
 """Fit a tool's result into a size, keeping what its structure says matters most."""
 
 import bisect
+import json
 import re
 from collections.abc import Callable, Sequence
 from itertools import accumulate, zip_longest
@@ -15,6 +16,8 @@ _TROUBLE = re.compile(
     r"error|fail|fatal|exception|traceback|denied|not found|no such|cannot|panic|warning", re.IGNORECASE
 )
 _SHORTEST_LINE = 40
+_STRING_OR_SPACE = re.compile(r'("(?:[^"\\]++|\\.)*+")|(?<=\},)\s*(?=\{)()|\s+')
+_WORTH_PACKING = 500
 
 
 def shorten(tool: str, result: str, tokens: int) -> str:
@@ -40,6 +43,16 @@ def shorten(tool: str, result: str, tokens: int) -> str:
     if kept := most(len(order), lambda number: count(keeping(number)) <= tokens):
         return keeping(kept)
     return result[: most(min(len(result), 8 * tokens), lambda size: count(result[:size]) <= tokens)]
+
+
+def packed(result: str) -> str:
+    """Long JSON without its indentation, a record a line. Every value stays as it was written."""
+    try:
+        json.loads(result)
+    except (ValueError, RecursionError):
+        return result
+    tight = _STRING_OR_SPACE.sub(lambda found: found[1] or "\n" * (found[2] is not None), result)
+    return f"[Indentation removed.]\n{tight}" if len(result) - len(tight) > _WORTH_PACKING else result
 
 
 def most(limit: int, fits: Callable[[int], bool]) -> int:

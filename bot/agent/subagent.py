@@ -1,7 +1,7 @@
 """`spawn_agent`: heavy reading in a context of its own, of which only a short report comes back."""
 
 import json
-from collections.abc import Callable
+from collections.abc import Awaitable, Callable
 from dataclasses import replace
 
 from bot.agent.requests import Requests
@@ -34,9 +34,9 @@ def task_of(call: ToolCall) -> str:
 
 
 async def delegate(
-    parent: Requests, box: Toolbox, task: str, size: int, doing: Callable[[str], None]
+    parent: Requests, box: Toolbox, task: str, size: int, doing: Callable[[str], Awaitable[None]]
 ) -> Result:
-    """`size` is the most that the report may hold. `doing` hears of each step."""
+    """`size` is the most that the report may hold. `doing` hears of each call, and may hold it up."""
     if not task:
         return Result("Error: spawn_agent needs a task, as text.", is_error=True)
     size, call = min(size, _LONGEST_REPORT), parent.call
@@ -67,7 +67,7 @@ async def delegate(
             transcript.visible(len(reply.tool_calls)),
         )
         for made in reply.tool_calls:
-            doing(box.describe(made))
+            await doing(box.describe(made))
             uses.append(ToolUse(id=made.id, name=made.name, arguments=made.arguments, result=""))
             fill_in(uses[-1], await box.run(made, each, visible))
         uses[0]["said"] = reply.text.strip()

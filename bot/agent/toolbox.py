@@ -24,7 +24,7 @@ from bot.agent.shortening import DELEGATE, shorten
 from bot.agent.workspace import MB, ToolError, Workspace
 from bot.context.tokens import count
 from bot.models.interface import Tool, ToolCall
-from storage.database import Database
+from storage.database import Database, UnavailableError
 from storage.records import ToolUse
 
 __all__ = ["Result", "ToolError", "Toolbox", "Workshop", "Workspace", "shorten"]
@@ -93,6 +93,9 @@ class Toolbox:
         """For a sub-agent. Nothing in it needs approval, changes anything or mentions `spawn_agent`."""
         return Toolbox(replace(self._bench, can_delegate=False), _READING)
 
+    def only_reads(self, call: ToolCall) -> bool:
+        return self._leaves.get(call.name) in _READING
+
     def describe(self, call: ToolCall) -> str:
         """A few words on one line, such as "Reading draft.md". They hold the model's text: escape them."""
         try:
@@ -131,12 +134,14 @@ class Toolbox:
                 result = await leaf.run(replace(self._bench, tokens=tokens, visible=visible))
         except ToolError as error:
             result = Result(f"Error: {error}", is_error=True)
+        except UnavailableError:
+            result = Result("Error: the database is away, so this call may not have been carried out.", True)
         except Exception:
             log.exception("The tool %.64r failed", call.name)
             result = Result("Error: the tool failed unexpectedly; the bot's log has the cause.", True)
         text = result.text.encode(errors="replace").decode().replace("\0", "\ufffd")
         if (size := count(text)) > tokens:
-            heavy = self._bench.can_delegate and self._leaves.get(call.name) in _READING
+            heavy = self._bench.can_delegate and self.only_reads(call)
             hint = f"\n{DELEGATE}" if heavy and size > 2 * tokens > 8 * count(DELEGATE) else ""
             text = await asyncio.to_thread(shorten, call.name, text, tokens - count(hint)) + hint
         return replace(result, text=text)

@@ -21,6 +21,7 @@ class Transcript:
         self.rounds: list[Round] = []
         self._hint, self._turns, self._size = hint, list[Turn](), 0
         self._whole: list[ToolUse] = []
+        self._model = ""
         self._asked = 0
         """How many of `_turns` the last request that was answered held."""
         self._unseen = 0
@@ -35,7 +36,16 @@ class Transcript:
         add_turn(turns, Turn("user", base.tail))
         self._base = replace(base, turns=turns, tail="")
         self._base_size = window.tokens + tokens.count(self._hint)
-        # Reasoning is bound to all that came before it.
+        self._drop_reasoning()
+
+    def hand_to(self, model: str) -> None:
+        """Name the model that the next request is for."""
+        if model != self._model:
+            self._model = model
+            self._drop_reasoning()
+
+    def _drop_reasoning(self) -> None:
+        """It is bound to its model, and to all that came before it."""
         self._turns = [replace(turn, native=None) for turn in self._turns]
 
     def take_up(self, rounds: Sequence[Round], said: str = "", instruction: str = "") -> None:
@@ -94,7 +104,9 @@ class Transcript:
 
     def add(self, uses: Round, reply: Reply | None) -> None:
         """Show the model a round that has all its results."""
-        asking, *results = tool_rounds.round_turns(reply.text if reply else uses[0].get("said", ""), uses)
+        # Stripped as it is stored, or the next turn's prompt would part from the cached one here.
+        said = reply.text.strip() if reply else uses[0].get("said", "")
+        asking, *results = tool_rounds.round_turns(said, uses)
         turns = [replace(asking, native=reply.native if reply else None), *results]
         self._turns += turns
         self._size += tool_rounds.size_of_turns(turns)

@@ -86,6 +86,8 @@ async def steer(scene: Scene, call: Call) -> Answer | None:
     waiting = await queueing.items(scene)
     if (index := numbered(call.text, len(waiting))) is not None:
         return await _change(scene, call, waiting[index], "steer")
+    if call.text.isdecimal():
+        raise Refusal("No queued message has that number; /queue lists them. To say a number, add a word.")
     if not call.text:
         if own := [item for item in waiting if item.author_id == scene.person.id]:
             return await _change(scene, call, own[-1], "steer")
@@ -99,7 +101,8 @@ async def steer(scene: Scene, call: Call) -> Answer | None:
     rights.spend_request(scene)
     message = spoken_by(scene.person, _wording(scene, call.text), name=await casting.name_in_story(scene))
     free = not (queueing.is_next(scene) or scene.session.reply_due)
-    await queueing.add(scene, message, UNPOSTED, steers=bool(scene.generations()))
+    steers = bool(scene.generations()) and queueing.can_steer(scene)
+    await queueing.add(scene, message, UNPOSTED, steers=steers)
     if free and await queueing.take_next(scene):
         await replies.reply_to_latest(scene)
     replies.await_due_reply(scene)

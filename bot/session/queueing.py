@@ -84,11 +84,17 @@ async def add(scene: Scene, message: Message, post: PostId, *, steers: bool = Fa
 
 async def steer(scene: Scene, item: Queued) -> None:
     require_flowing(scene)
+    if not can_steer(scene):
+        raise Refusal("An outside agent cannot be steered, so that message waits for its turn.")
     if item.attachments:
         raise Refusal("Only plain text can steer. That message has files, so it waits for its turn.")
     if not scene.generations() or await _has_lost_its_place(scene, item):
         raise Refusal("Nothing is running on the branch that it was written for, so it waits for its turn.")
     _draw(scene, queue.change(scene.db, item, steers=True), 0)
+
+
+def can_steer(scene: Scene) -> bool:
+    return scene.backend.settings.provider != "acp"
 
 
 def require_flowing(scene: Scene) -> None:
@@ -212,7 +218,9 @@ def _draw(scene: Scene, item: Queued, ahead: int, *, new: bool = False) -> None:
         note = "Steering: it goes in at the next step."
     else:
         note = f"Queued in place {ahead + 1}." if ahead else "Queued: it is next."
-        buttons[:0] = [button("↪ Steer", "queued", 0, key, "steer")] * (not item.attachments)
+        buttons[:0] = [button("↪ Steer", "queued", 0, key, "steer")] * (
+            can_steer(scene) and not item.attachments
+        )
     if new and scene.session.queue in PAUSES:
         note, buttons = f"{note} The queue is paused.", [*buttons, RESUME]
     view = View("", note if item.post else f"{item.author_name}: {note}", tuple(buttons), item.post)

@@ -205,3 +205,16 @@ async def test_a_limit_reads_only_those_lines(desk):
     await desk.ok("write_file", path="a", content="one\ntwo\nthree\n")
     page = await desk.ok("read_file", path="a", offset=2, limit=1)
     assert page == "a, lines 2-2 of 3:\ntwo\n[Go on with offset=3.]"
+
+
+async def test_part_of_a_page_that_changed_is_a_diff_with_the_files_line_numbers(desk):
+    await desk.ok("write_file", path="a", content="".join(f"Line {n} of the tides.\n" for n in range(1, 200)))
+    await desk.ok("read_file", path="a", offset=50)
+    await desk.ok("edit_file", path="a", old="Line 70 of", new="Line 70 in")
+    diff = await desk.ok("read_file", path="a", offset=50, limit=60, visible=desk.uses)
+    assert diff.split("\n")[1:5] == [
+        "@@ -69,3 +69,3 @@",
+        " Line 69 of the tides.",
+        "-Line 70 of the tides.",
+        "+Line 70 in the tides.",
+    ]

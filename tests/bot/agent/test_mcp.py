@@ -111,3 +111,12 @@ def test_a_bad_server_table_is_refused_without_its_values(servers):
     with pytest.raises(ValidationError) as refusal:
         WorkSettings.model_validate({"mcp": servers})
     assert "open-sesame" not in str(refusal.value)
+
+
+async def test_the_best_match_comes_loaded_if_it_fits_and_long_json_comes_packed(stage):
+    async with over_http() as (table, _), desk_on(stage, mcp={"studio": table}) as desk:
+        found = await desk.ok("find_tools", query="list events")
+        assert found.startswith(await desk.ok("load_tool", name="studio__list_event"))
+        assert found.count("Parameters: ") == 1
+        assert "Parameters" not in await desk.ok("find_tools", query="list events", tokens=150)
+        assert '\n{"id":"event-20",' in await desk.ok("studio__list_event")

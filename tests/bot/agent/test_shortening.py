@@ -1,9 +1,10 @@
+import json
 import re
 
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from bot.agent.shortening import shorten
+from bot.agent.shortening import packed, shorten
 from bot.context.tokens import count
 
 PIECES = ["\n", "  3: ", "a/ (2 files)", "error", "潮", "word " * 40, "\n[… 7 lines left out …]\n", "  "]
@@ -61,3 +62,14 @@ def test_shell_output_keeps_errors_and_the_end():
     short = shorten("run_shell", "\n".join(lines), 80).split("\n")
     assert short[:3] == ["Exit code 1.", "[… 699 lines left out …]", lines[700]]
     assert short[-2:] == ["step 1998", "step 1999"]
+
+
+def test_long_json_loses_only_its_indentation():
+    record = {"text": 'a  "b" \\ },{ \n', "at": [1, 2]}
+    written = json.dumps([record] * 50, indent=2).replace("    2\n", "    2.50\n")
+    head, *lines = packed(written).split("\n")
+    assert (head, len(lines)) == ("[Indentation removed.]", 50)
+    assert json.loads("".join(lines)) == json.loads(written)
+    assert '"at":[1,2.50]' in lines[0]
+    for kept in (json.dumps(record, indent=2), f"Found:\n{written}"):
+        assert packed(kept) == kept

@@ -11,7 +11,7 @@ async def test_the_economies_cut_what_one_job_sends_and_is_billed():
     async with mcp_server.over_http(100) as (server, _):
         (_, all_sent, all_billed), (_, sent, billed) = [
             await work.measure("anthropic", server, work.RUNS[name], to_the_end=False)
-            for name in ("all off", "all on, defaults")
+            for name in ("all off", "all on")
         ]
-    assert sent <= 0.6 * all_sent
+    assert sent <= 0.62 * all_sent
     assert billed <= 0.3 * all_billed

@@ -67,7 +67,7 @@ async def test_however_a_run_is_cut_off_it_can_go_on_with_every_call_answered(st
     assert (post.text, post.view.note) == ("First.\n\nSecond.\n\nDone.", "5 steps.")
     await stage.say("Mira", "Thanks.")
     answers = results(model.requests[-1])
-    assert ["interrupted" in text for text in answers[2:]] == [how != "failure"] * 2 + [False]
+    assert ["interrupted" in text for text in answers[1:]] == [False, *[how != "failure"] * 2, False]
     assert [model.last_prompt.count(words) for words in ("First.", "Second.", "Done.")] == [1, 1, 1]
     assert sql(tmp_path, "SELECT * FROM live_rounds") == []
 
@@ -215,3 +215,23 @@ async def test_an_exchange_that_used_a_tool_asks_before_its_cache_is_broken(stag
     model.will_say(calling("list_dir"))
     prompt = await stage.say("Mira", "Look.")
     assert "cached context" in (await stage.command("Mira", "/delete", target=prompt)).text
+
+
+async def test_sub_agents_wait_at_the_step_limit_too(model, tmp_path):
+    async with workplace(tmp_path, model, work={"max_steps": 3}) as stage:
+        helping = [calling("list_dir"), calling("list_dir"), "A report."]
+        helpers = [call("spawn_agent", task=task) for task in ("One.", "Two.")]
+        model.will_say(Script(tool_calls=helpers), *helping, *helping, "Done.")
+        await stage.say("Mira", "Go.")
+        assert len(model.requests) == 6
+        await stage.press("Mira", stage.showing("I have taken 3 steps"), "Go on")
+        assert story(tmp_path) == ["Go.", "Done."]
+        assert results(model.requests[-1]) == ["A report."] * 2
+
+
+async def test_space_around_a_steps_words_does_not_break_the_prefix(stage, model):
+    model.will_say(calling("list_dir", "\nLet me look.\n\n"), "Empty.")
+    await stage.say("Mira", "Look.")
+    await stage.say("Mira", "Thanks.")
+    before, after = (request.body["messages"] for request in model.requests[1:])
+    assert after[: len(before)] == before

@@ -1,7 +1,10 @@
 """An ACP agent behind the core: the same views, and a history that stays right."""
 
+import asyncio
+
 import pytest
 
+from tests.adapters.web.client import joined, serving_alone, web_table
 from tests.bot.models.agents import kill, lines_of
 from tests.emulators.acp_agent import ScriptedAgent
 from tests.harness import until
@@ -93,3 +96,29 @@ async def test_an_unlisted_space_never_reaches_it(model, agent, tmp_path):
         await stage.command("Mira", "/regen")
         assert story(tmp_path) == ["Hello.", "Reply 1."]
     assert agent.calls("initialize") == []
+
+
+@pytest.mark.parametrize("mode", ["work"])
+async def test_no_steering_is_promised(stage, agent, tmp_path):
+    agent.will(ASKING, "Tidied.")
+    await stage.say("Mira", "Tidy up.")
+    await stage.command("Mira", "/steer Gently.")
+    assert stage.showing("Queued: it is next.").labels == ["✏ Edit", "✕ Remove"]
+    assert "cannot be steered" in (await stage.command("Mira", "/steer 1")).text
+    await stage.press("admin", stage.showing("rm old.md"), "Deny")
+    assert story(tmp_path) == ["Tidy up.", "Tidied.", "Gently.", "Reply 2."]
+
+
+async def test_the_http_api_says_whether_it_is_connected(agent, tmp_path):
+    tables = {"models": {"main": agent.config("resume")}, "work": {"spaces": ["web:api"]}}
+    async with serving_alone(tmp_path, web_table(), **tables) as api:
+        session = await api.create()
+        assert (await session.get("/info"))["acp_connected"] is False
+        assert joined(await session.chat("One.")) == "Reply 1."
+        assert (await session.get("/info"))["acp_connected"] is True
+        await kill(agent.prompts[0]["pid"])
+        async with asyncio.timeout(30):
+            while (info := await session.get("/info"))["acp_connected"]:
+                assert info["status"] == "idle"
+        assert joined(await session.chat("Two.")) == "Reply 2."
+        assert (await session.get("/info"))["acp_connected"] is True

@@ -149,3 +149,9 @@ async def test_an_item_is_checked_again_when_its_turn_comes(stage, run, tmp_path
     await stage.crash()
     await stage.command("Tobin", "/queue resume")
     assert asked(tmp_path) == ["Go.", "From Tobin."]
+
+
+async def test_a_number_that_names_no_item_is_not_sent_as_a_message(stage, run, tmp_path):
+    assert "No queued message has" in (await stage.command("Ines", "/steer 3", wait=False)).text
+    await finish(stage, run)
+    assert asked(tmp_path) == ["Go.", "From Ines.", "From Tobin."]
