@@ -6,8 +6,7 @@ import hashlib
 from collections.abc import Sequence
 
 from bot.context import tokens
-from bot.context.budget import Budget
-from bot.context.layout import speaker
+from bot.context.layout import Window, speaker
 from bot.events import Upload
 from bot.formats.documents import MAX_FILE_BYTES, Document, UnreadableError, read_document
 from storage import messages
@@ -17,16 +16,16 @@ from storage.records import Attachment, Message
 MAX_FILES = 10
 _DOWNLOAD_SECONDS = 60
 _LONGEST_EXCERPT = 4000
+_GLIMPSE = 1000
+"""Of a file too long to show whole, where the model has tools to read it with."""
 _LONGEST_DIFF_LINES = 5000
 
 
-async def receive(
-    db: Db, uploads: Sequence[Upload], recent: Sequence[Message], budget: Budget
-) -> tuple[list[Attachment], list[str]]:
+async def receive(db: Db, uploads: Sequence[Upload], window: Window) -> tuple[list[Attachment], list[str]]:
     """The attachments, now stored, and a sentence for each file that could not be read."""
     read: list[tuple[Attachment, Document]] = []
     problems = [f"I read only the first {MAX_FILES} files of a post."] * (len(uploads) > MAX_FILES)
-    share = min(budget.one_message * 3 // 4, _LONGEST_EXCERPT) // min(len(uploads), MAX_FILES)
+    share = min(window.budget.one_message * 3 // 4, _LONGEST_EXCERPT) // min(len(uploads), MAX_FILES)
     for upload in uploads[:MAX_FILES]:
         try:
             document = await _download(upload)
@@ -34,13 +33,14 @@ async def receive(
             problems.append(f"I couldn't read {upload.name[:80]}: {error}.")
             continue
         digest = hashlib.sha256(document.data).hexdigest()
+        size = min(share, _GLIMPSE) if window.tools and tokens.count(document.text) > share else share
         attachment = Attachment(
-            name=speaker(upload.name), digest=digest, shown=tokens.clip(document.text, share)
+            name=speaker(upload.name), digest=digest, shown=tokens.clip(document.text, size)
         )
         if document.image:
             attachment["image"] = document.image
         else:
-            await _add_changes(db, attachment, document.text, recent)
+            await _add_changes(db, attachment, document.text, window.messages)
         read.append((attachment, document))
     # Only now, so that no download runs while the write lock is held.
     for attachment, document in read:

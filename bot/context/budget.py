@@ -9,7 +9,7 @@ from bot.models.settings import ModelSettings
 log = logging.getLogger(__name__)
 
 _SMALLEST_WINDOW = 512
-_MARGIN = 0.92
+_MARGIN = 0.9
 """Of the room in the window, because counts are estimates."""
 
 

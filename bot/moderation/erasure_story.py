@@ -4,6 +4,7 @@ What was derived from the text goes first and the text itself last, so a repeat 
 """
 
 import asyncio
+import hashlib
 import time
 from bisect import bisect_left
 from collections import Counter
@@ -281,6 +282,7 @@ class Eraser:
             repeats = found.betrays(text)
             if (
                 row["message_id"] in doomed
+                or hashlib.sha256(data).hexdigest() in found.files  # It was moved or copied.
                 or found.betrays(row["path"])
                 or (repeats and text.encode() != data)
             ):

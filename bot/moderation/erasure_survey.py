@@ -54,6 +54,8 @@ class Survey:
     """By table, other rows that go whole."""
     reverted: dict[int, str] = field(default_factory=dict)
     """Replies whose latest wording was typed by someone who is erased, and the wording before."""
+    files: set[str] = field(default_factory=set)
+    """The digests of the attachments that go."""
     earliest: int | None = None
     gave_title: bool = False
 
@@ -98,6 +100,7 @@ async def survey(
         dated = []
         for message, written, _ in await erasure.read(db, page):
             found.positions.setdefault(message.topic_id, []).append(message.position)
+            found.files.update(file["digest"] for file in message.attachments or ())
             name = message.author_name * target.whole_person
             dated.append(
                 (written, "\n".join([message.text, name, await _file_words(db, message.attachments)]))

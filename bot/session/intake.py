@@ -195,7 +195,7 @@ def _admitted(scene: Scene, posted: Posted, due: float, *, continued: bool) -> f
 async def _compose(scene: Scene, posted: Posted, text: str, window: Window) -> Message:
     files: list[Attachment] = []
     if posted.uploads:
-        files, problems = await attachments.receive(scene.db, posted.uploads, window.messages, window.budget)
+        files, problems = await attachments.receive(scene.db, posted.uploads, window)
         for problem in problems:
             scene.notify(note=problem, quote=posted.post)
     if not text.strip() and not files:

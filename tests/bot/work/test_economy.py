@@ -13,5 +13,5 @@ async def test_the_economies_cut_what_one_job_sends_and_is_billed():
             await work.measure("anthropic", server, work.RUNS[name], to_the_end=False)
             for name in ("all off", "all on")
         ]
-    assert sent <= 0.62 * all_sent
+    assert sent <= 0.6 * all_sent
     assert billed <= 0.3 * all_billed

@@ -4,6 +4,7 @@ import pytest
 
 from bot.delivery.platform import RejectedError
 from bot.models.interface import ToolCall
+from tests.bot.formats.samples import word_file
 from tests.emulators.models import Script
 from tests.harness import until
 from tests.working import call, calling, results, sql, story, workplace
@@ -235,3 +236,19 @@ async def test_space_around_a_steps_words_does_not_break_the_prefix(stage, model
     await stage.say("Mira", "Thanks.")
     before, after = (request.body["messages"] for request in model.requests[1:])
     assert after[: len(before)] == before
+
+
+async def test_an_erasure_takes_a_document_that_the_model_moved(stage, model, tmp_path):
+    await stage.say("Ines", "Any docx will do.")
+    model.will_say(calling("move_file", path="draft.docx", to="a/b.docx"))
+    await stage.say("Mira", "Sort it.", files={"draft.docx": word_file("<p><r><t>Zanzibar.</t></r></p>")})
+    assert "a/b.docx" in (await stage.command("Ines", "/files")).text
+    await stage.press("Mira", await stage.command("Mira", "/privacy forget"), "Forget")
+    assert sql(tmp_path, "SELECT path FROM workspace_files WHERE data IS NOT NULL") == []
+
+
+async def test_a_file_is_shown_whole_or_only_glimpsed(stage, model):
+    await stage.say("Mira", "Short.", files={"a.md": b"tide " * 2000})
+    await stage.say("Mira", "Long.", files={"b.md": b"fog " * 20_000})
+    assert model.last_prompt.count("tide") == 2000
+    assert 500 < model.last_prompt.count("fog") <= 1000
