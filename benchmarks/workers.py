@@ -1,10 +1,11 @@
 """Several workers on one PostgreSQL, as real processes. FORKTALE_TEST_POSTGRES names a local server.
 
     python -m benchmarks.workers failover discord|telegram|webhook [CHANNELS] [SEED]
-    python -m benchmarks.workers cost discord|telegram [TURNS] [ROUNDS]
+    python -m benchmarks.workers cost discord|telegram [TURNS] [ROUNDS] [TURNS_A_SECOND]
 
 `failover` kills one of three workers and freezes another while people post, and later thaws it.
-`cost` compares one worker with three, with the platform's overall rate lifted. It needs Linux.
+`cost` compares one worker with three, with the platform's overall rate lifted, and as fast as they
+go unless a rate is given. It needs Linux.
 """
 
 import asyncio
@@ -213,7 +214,7 @@ def cpu_seconds(pid):
     return total
 
 
-async def cost(platform, folder, size, turns, channels=300, at_once=60):
+async def cost(platform, folder, size, turns, rate, channels=300, at_once=60):
     limits = {"enabled": True, "requests_per_minute": 10**6, "person_daily_tokens": 10**12}
     limits |= {"space_daily_tokens": 10**12, "total_daily_tokens": 10**12}
     async with (
@@ -223,9 +224,12 @@ async def cost(platform, folder, size, turns, channels=300, at_once=60):
     ):
         crowd, server = Crowd(fleet, model, channels), int(_stat(fleet.value("SELECT pg_backend_pid()"))[1])
 
-        async def play(count):
+        async def play(count, rate=0):
+            began, order = time.time(), itertools.count()
+
             async def player(own):
                 for channel in itertools.islice(itertools.cycle(own), count // at_once):
+                    await asyncio.sleep(rate and began + next(order) / rate - time.time())
                     await crowd.turn(channel)
 
             await asyncio.gather(*(player(crowd.channels[n::at_once]) for n in range(at_once)))
@@ -240,7 +244,7 @@ async def cost(platform, folder, size, turns, channels=300, at_once=60):
 
         await play(2 * channels)
         before = spent()
-        done = await play(turns)
+        done = await play(turns, rate)
         own, database, seconds = (now - then for now, then in zip(spent(), before, strict=True))
         return 1000 * own / done, 1000 * database / done, 1000 * (own + database) / done, done / seconds
 
@@ -265,11 +269,11 @@ def main(what, platform, *numbers):
             for name in sorted(figures, key=lambda name: name in FAULTS):
                 print(f"{figures[name]:8}  {name}")
             sys.exit(any(figures[name] for name in FAULTS))
-        turns, rounds = numbers + [1800, 3][len(numbers) :]
+        turns, rounds, rate = numbers + [3000, 3, 0][len(numbers) :]
         runs = {1: [], 3: []}
         print("workers  workers' ms  database's ms  ms a turn  turns a second")
         for _, size in itertools.product(range(rounds), runs):
-            runs[size].append(_in_a_new_database(cost, platform, size, turns))
+            runs[size].append(_in_a_new_database(cost, platform, size, turns, rate))
             print("{:7}  {:11.2f}  {:13.2f}  {:9.2f}  {:14.0f}".format(size, *runs[size][-1]), flush=True)
         one, three = (statistics.median(run[2] for run in each) for each in runs.values())
         print(f"Medians: {one:.2f} ms with one, {three:.2f} ms with three ({three / one - 1:+.0%}).")

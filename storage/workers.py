@@ -30,6 +30,7 @@ ALIVE = 0x776F7200
 HELD = -1
 """In place of a day, for what is set aside and not yet spent."""
 
+_ANNOUNCED_AT_ONCE = 200
 _NOW = literal_column("extract(epoch FROM clock_timestamp())::float8", Double)
 """The server's clock, which all workers agree on."""
 
@@ -102,9 +103,12 @@ def announce(db: Db, what: str) -> None:
         db.write(_ANNOUNCE, {"text": what})
 
 
-def send(db: Db, parcel: Parcel) -> None:
-    db.write(_SEND, parcel._asdict() | {"taker": 0})
-    announce(db, parcel.address)
+def send(db: Db, parcels: Collection[Parcel]) -> None:
+    # Sorted, so that two workers which were both sent the same updates do not deadlock.
+    db.write(_SEND, [parcel._asdict() | {"taker": 0} for parcel in sorted(parcels)])
+    addresses = sorted({parcel.address for parcel in parcels})
+    for start in range(0, len(addresses), _ANNOUNCED_AT_ONCE):
+        announce(db, "\n".join(addresses[start : start + _ANNOUNCED_AT_ONCE]))
 
 
 async def take(db: Db, address: str, taker: int, most: int) -> list[Parcel]:

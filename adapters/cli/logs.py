@@ -23,7 +23,7 @@ class _Redacting(logging.Formatter):
 
 def redacting_formatter(config: Config, layout: str) -> logging.Formatter:
     configured = (config.discord.token, config.telegram.token, *(m.api_key for m in config.models.values()))
-    configured = (*configured, config.web.token if config.web else None)
+    configured = (*configured, config.web.token if config.web else None, config.telegram.webhook_secret)
     for server in config.work.mcp.values():
         configured = (*configured, server.url, *server.env.values(), *server.headers.values())
     configured = (*configured, *(value for model in config.models.values() for value in model.env.values()))

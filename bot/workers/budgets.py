@@ -16,6 +16,7 @@ from storage.ids import new_id
 from storage.records import Spent
 
 _POLL_SECONDS = 0.1
+_GATHER_SECONDS = 0.25
 _RETRY_SECONDS = 0.5
 
 
@@ -87,6 +88,8 @@ class SharedLedger(Ledger):
         try:
             while True:
                 await self._settled.wait()
+                # Several in one write. Meanwhile their holds stand in for them.
+                await asyncio.sleep(_GATHER_SECONDS)
                 self._settled.clear()
                 try:
                     await self._flush()

@@ -3,6 +3,7 @@
 import asyncio
 import contextlib
 import logging
+import math
 import time
 from collections.abc import Callable
 from functools import partial
@@ -22,7 +23,7 @@ Take: TypeAlias = Callable[[Parcel], asyncio.Future[None] | None]
 MOST_WAITING = 50_000
 _MOST_RUNNING = 1000
 _BATCH = 100
-_DISCARD_SECONDS = 0.25
+_DISCARD_SECONDS = 0.5
 _RECHECK_SECONDS = 5
 _RETRY_SECONDS = 0.5
 
@@ -33,20 +34,38 @@ class Handover:
         self._database = database
         self._boxes: dict[str, _Box] = {}
         self._counted = 0.0
+        self._writing = asyncio.Lock()
+        self._next: tuple[list[Parcel], asyncio.Task[Exception | None]] | None = None
 
     async def send(self, parcel: Parcel, *, even_if_full: bool = False) -> None:
         """It is stored when this returns. Raises `UnavailableError`, also if too many wait already."""
-        async with self._database.transaction() as db:
-            if time.monotonic() > self._counted + 1:
-                self._counted = time.monotonic()
+        if time.monotonic() > self._counted + 1:
+            self._counted = time.monotonic()
+            async with self._database.transaction() as db:
                 self.waiting = await workers.waiting(db)
-            if self.waiting >= MOST_WAITING and not even_if_full:
-                metrics.sink.overloaded("handovers")
-                raise UnavailableError(None, None, Exception(f"{MOST_WAITING:,} events are waiting already"))
-            workers.send(db, parcel)
+        if self.waiting >= MOST_WAITING and not even_if_full:
+            metrics.sink.overloaded("handovers")
+            raise UnavailableError(None, None, Exception(f"{MOST_WAITING:,} events are waiting already"))
         self.waiting += 1
-        if not self._database.is_postgres:
+        if self._next is None:
+            self._next = (parcels := []), asyncio.create_task(self._store(parcels))
+        parcels, storing = self._next
+        parcels.append(parcel)
+        if error := await asyncio.shield(storing):
+            raise error
+
+    async def _store(self, parcels: list[Parcel]) -> Exception | None:
+        """Those that come during one write share the next."""
+        async with self._writing:
+            self._next = None
+            try:
+                async with self._database.transaction() as db:
+                    workers.send(db, parcels)
+            except Exception as error:
+                return error
+        for parcel in () if self._database.is_postgres else parcels:
             self.wake(parcel.address)
+        return None
 
     def wake(self, address: str) -> None:
         if box := self._boxes.get(address):
@@ -74,6 +93,7 @@ class _Box:
         self._database, self._fenced = database, fenced
         self._running: set[int] = set()
         self._handled: set[int] = set()
+        self._discard_at = math.inf
         self._stirred, self._empty = asyncio.Event(), asyncio.Event()
         self._taker, self._more, self._closed = new_id(), True, False
 
@@ -95,7 +115,8 @@ class _Box:
                 self._taker, self._more, recheck = new_id(), True, time.monotonic() + _RECHECK_SECONDS
             try:
                 await self._fetch()
-                await self._discard()
+                if self._closed or time.monotonic() >= self._discard_at:
+                    await self._discard()
             except UnavailableError as error:
                 log.debug("Events for %s have to wait: %s", self._address, error)
                 await asyncio.sleep(_RETRY_SECONDS)
@@ -104,7 +125,7 @@ class _Box:
             if self._closed and not self._running and not self._handled:
                 self._empty.set()
             with contextlib.suppress(TimeoutError):
-                async with asyncio.timeout(recheck - time.monotonic()):
+                async with asyncio.timeout(min(recheck, self._discard_at) - time.monotonic()):
                     await self._stirred.wait()
 
     async def _fetch(self) -> None:
@@ -135,7 +156,9 @@ class _Box:
             return
         if not self._handled:
             # Several in one write.
-            asyncio.get_running_loop().call_later(_DISCARD_SECONDS, self._stirred.set)
+            self._discard_at = time.monotonic() + _DISCARD_SECONDS
+        if not self._handled or self._closed:
+            self._stirred.set()
         self._running.discard(key)
         self._handled.add(key)
 
@@ -144,5 +167,4 @@ class _Box:
             async with self._fenced.transaction() as db:
                 workers.discard(db, self._address, handled)
             self._handled -= handled
-            if self._handled:
-                self._stirred.set()
+        self._discard_at = time.monotonic() + _DISCARD_SECONDS if self._handled else math.inf

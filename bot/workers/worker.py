@@ -135,7 +135,8 @@ class Worker:
         if subject == notes.CHANGED:
             self.notes.wake()
         elif subject != REQUESTS:
-            self.handover.wake(subject)
+            for address in (subject, *lines):
+                self.handover.wake(address)
         elif lines[0] != str(self._ledger.worker):
             for account in lines[1:]:
                 self.requests.add(account)
