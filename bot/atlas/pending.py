@@ -17,7 +17,12 @@ async def queue(scene: Scene) -> Queue | None:
     for item in await queueing.items(scene):
         own = item.author_id == scene.person.id
         manages = own or rights.may(scene, Action.DELETE_OTHERS)
-        steers = manages and queueing.can_steer(scene) and not (paused or item.steers or item.attachments)
+        steers = (
+            manages
+            and bool(scene.generations())
+            and queueing.can_steer(scene)
+            and not (paused or item.steers or item.attachments)
+        )
         offered = {"steer": steers, "edit": own, "remove": manages}
         key = f"{item.id:x}"
         buttons = [button(how.title(), "queued", 0, key, how) for how, may in offered.items() if may]
