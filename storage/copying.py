@@ -30,10 +30,10 @@ async def copy_path(source: Tree, upto: int, target: Tree, *, reasoning: bool) -
     if not blocks:
         return
     run_ids, message_ids = new_ids(blocks[-1][0] + 1), new_ids(sum(count for *_, count in blocks))
-    parent_id = target.topic_id
+    chain = [Run(target.topic_id, target.topic_id, None, 0)]
     for number, start, _ in blocks:
-        db.write(runs.insert(), Run(run_ids[number], target.topic_id, parent_id, start)._asdict())
-        parent_id = run_ids[number]
+        chain.append(Run(run_ids[number], target.topic_id, chain[-1].id, start))
+    db.write(runs.insert(), [run._asdict() for run in chain[1:]])
     copies = chosen.add_columns(
         literal(message_ids.start, BigInteger)
         + (func.row_number().over(order_by=messages.c.position) - 1) * message_ids.step,

@@ -385,5 +385,12 @@ _index_where("ix_messages_unindexed", messages.c.topic_id, ~messages.c.indexed, 
 _index_where("ix_messages_deleted", messages.c.deleted_at, messages.c.deleted_at.is_not(None))
 _index_where("ix_messages_attachments", messages.c.topic_id, messages.c.attachments.is_not(None))
 _index_where("ix_messages_origin", messages.c.origin_id, messages.c.origin_id.is_not(None))
+_index_where(
+    "ix_messages_counted",
+    messages.c.topic_id,
+    (messages.c.kind == "chapter") | (messages.c.kind == "roll"),
+    messages.c.kind,
+    messages.c.position,
+)
 _index_where("ix_slots_owed", slots.c.channel_id, slots.c.owed.is_not(None))
 _index_where("ix_slots_marked", slots.c.channel_id, slots.c.marked == True)  # noqa: E712

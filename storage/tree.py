@@ -6,13 +6,13 @@ of its root run, which stays empty so that the first message can fork.
 """
 
 import time
-from typing import Any, NamedTuple
+from typing import Any, Literal, NamedTuple
 
-from sqlalchemy import ColumnElement, FromClause, Select, bindparam, exists, func, select
+from sqlalchemy import ColumnElement, FromClause, Select, bindparam, exists, func, literal_column, select
 
 from storage.database import Db
 from storage.ids import new_id
-from storage.records import TURN, Kind, Message, Run
+from storage.records import TURN, Message, Run
 from storage.schema import columns, messages, runs
 
 END = (1 << 63) - 1
@@ -134,14 +134,15 @@ class Tree:
         found = await self._read(_FROM_END.where(messages.c.author_id == author_id), 1, 0, END, "user")
         return found[0] if found else None
 
-    async def count(self, kind: Kind, after: int = 0) -> int:
+    async def count(self, kind: Literal["chapter", "roll"], after: int = 0) -> int:
         """How many messages of a kind the path holds beyond a position."""
-        query = select(func.count()).join_from(runs, messages, messages.c.run_id == runs.c.id)
-        query = query.where(_ON_PATH, runs.c.start >= _first_run_start.scalar_subquery())
-        query = query.where(
-            messages.c.position > after, messages.c.kind == kind, messages.c.deleted_at.is_(None)
+        # Spelled out and not joined, so that only the partial index of these kinds is read.
+        on_path = select(runs.c.on_path).where(runs.c.id == messages.c.run_id).scalar_subquery()
+        query = select(func.count()).where(
+            messages.c.topic_id == self.topic_id, messages.c.kind == literal_column(f"'{kind}'")
         )
-        return int((await self.db.rows(query, topic=self.topic_id, after=max(after, 0)))[0][0])
+        query = query.where(messages.c.position > after, messages.c.deleted_at.is_(None), on_path)
+        return int(await self.db.value(query))
 
     async def others_wrote(self, after: int, than: str) -> bool:
         return bool(await self._read(_FROM_START.where(messages.c.author_id != than), 1, after, END, "user"))

@@ -142,6 +142,13 @@ def upgrade() -> None:
         postgresql_where=sa.text("attachments IS NOT NULL"),
     )
     op.create_index(
+        "ix_messages_counted",
+        "messages",
+        ["topic_id", "kind", "position"],
+        sqlite_where=sa.text("kind = 'chapter' OR kind = 'roll'"),
+        postgresql_where=sa.text("kind = 'chapter' OR kind = 'roll'"),
+    )
+    op.create_index(
         "ix_messages_deleted",
         "messages",
         ["deleted_at"],
