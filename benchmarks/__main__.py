@@ -47,7 +47,7 @@ def options():
 
 def why_not(recipe, name, size):
     if recipe.kind == "bulk" and size > LARGEST_BULK_IN_CHAT and name != "terminal":
-        return f"bulk work on over {LARGEST_BULK_IN_CHAT:,} messages is timed in the terminal, which takes any file"
+        return f"bulk work on over {LARGEST_BULK_IN_CHAT:,} messages is timed in the terminal alone"
     return INTERFACES[name]().lacks(recipe)
 
 

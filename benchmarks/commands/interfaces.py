@@ -10,10 +10,12 @@ from adapters.terminal.lines import Lines
 from adapters.terminal.platform import PLACE
 from adapters.terminal.platform import Terminal as TerminalPlatform
 from adapters.terminal.transcript import Transcript
+from adapters.web.shapes import Answered
 from bot.atlas.visits import OPERATOR
 from bot.commands.catalogue import find
 from bot.events import Place
 from tests.emulators.discord import DiscordEmulator
+from tests.emulators.discord_interactions import SUBMIT
 from tests.emulators.discord_world import GUILD
 from tests.emulators.telegram import TelegramEmulator
 
@@ -139,7 +141,7 @@ class Discord(_ChatApp):
 
     async def _shown(self, interaction):
         answers = [await self.hub.answers.get()]
-        if interaction.kind == 5:  # A form's submission, after the answer that opened it.
+        if interaction.kind == SUBMIT:  # A form's submission, after the answer that opened it.
             answers.append(await self.hub.answers.get())
         if answers[-1]:
             await soon(lambda: not interaction.spinning)
@@ -204,7 +206,7 @@ class Http(Interface):
             data = await response.read()
             if not response.ok:
                 raise RefusedError(data.decode())
-            return await response.json() if data else None
+            return Answered.model_validate_json(data) if data else None
 
     async def say(self, text):
         await self._post("messages", {"message": text})
@@ -213,7 +215,7 @@ class Http(Interface):
         return await self._post("commands", {"command": line, "message_id": target and str(target)})
 
     async def press(self, answer, label):
-        action = next(button["action"] for button in answer["buttons"] if label in button["label"])
+        action = next(button.action for button in answer.buttons if label in button.label)
         return await self._post("presses", {"action": action})
 
 

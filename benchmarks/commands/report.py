@@ -30,7 +30,7 @@ def table(results, recipes, interfaces, sizes, floors, clock):
     yield row("Messages", ["".join(f"{size:>7}" for size in sizes)] * len(interfaces), "   SQL")
     yield row("Bare relay, ms", [f"{floors[name]:.1f}" if name in floors else "-" for name in interfaces])
     titles = {
-        "quick": f"Until the answer and all posts are shown, ms (limit {QUICK_MS})",
+        "quick": f"Until the answer is shown, or else the first change in the channel, ms (limit {QUICK_MS})",
         "model": "Until the model has the request, ms",
         "bulk": f"Bulk work, ms, and the longest wait in another channel (limit {ELSEWHERE_MS})",
     }
@@ -61,7 +61,7 @@ def misses(results, clock):
     for where, each in costs.items():
         for (small, before), (large, after) in itertools.pairwise(sorted(each)):
             if after > before * MOST_GROWTH:
-                yield f"{where}: a message costs {after / before:.1f} times as much at {large:,} as at {small:,}."
+                yield f"{where}: a message costs {after / before:.1f}x as much at {large:,} as at {small:,}."
 
 
 def _profile(sample):

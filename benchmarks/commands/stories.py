@@ -78,7 +78,7 @@ def give_a_post(file, place, message, post):
 
 
 def _add_a_past(db):
-    """What telling the story would have left: posts, a turn's usage every ten minutes, and an audit record."""
+    """What telling it would have left: posts, a turn's usage every ten minutes, and an audit record."""
     (session,) = db.execute("SELECT id FROM sessions").fetchone()
     db.execute("UPDATE runs SET name = 'early' WHERE id = (SELECT min(id) FROM runs WHERE NOT selected)")
     said = db.execute("SELECT id, author_id, author_name FROM messages WHERE role = 'user' ORDER BY id DESC")

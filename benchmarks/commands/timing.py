@@ -16,15 +16,14 @@ from adapters.cli.config import Config
 from benchmarks.commands.interfaces import WEB_TOKEN, RefusedError, WatchedHub, accepted, soon
 from benchmarks.commands.recipes import HELD_TURN, TURN
 from benchmarks.commands.stories import give_a_post
+from bot.config import Limits
 from bot.events import Place, Request
 from tests.emulators.models import ModelEmulator, Script
 from tests.stage import ListPlatform, person
 
 _ELSEWHERE = Place("test:other", "test:other")
 _PATIENCE_SECONDS = 600
-_ROOMY_LIMITS = dict.fromkeys(
-    ("requests_per_minute", "person_daily_tokens", "space_daily_tokens", "total_daily_tokens"), 10**9
-)
+_ROOMY_LIMITS = {name: 10**9 for name in Limits.model_fields if name.endswith(("_minute", "_tokens"))}
 
 
 @dataclass
@@ -100,6 +99,8 @@ async def running(kind, story, state):
         bench = Bench(way, model, story, early)
         await bench.step(TURN if state == "told" else "/help")
         gc.collect()  # Or the last run's garbage would be charged to some command of this one.
+        gc.freeze()  # As the command line does once it has started.
+        stack.callback(gc.unfreeze)
         yield bench
 
 
@@ -107,6 +108,12 @@ async def _end(tasks):
     for task in tasks:
         task.cancel()
     await asyncio.wait(tasks)
+
+
+async def _first(events):
+    waits = [asyncio.create_task(each.wait()) for each in events]
+    await asyncio.wait(waits, return_when=asyncio.FIRST_COMPLETED)
+    await _end(waits)
 
 
 class Bench:
@@ -155,14 +162,14 @@ class Bench:
                 due = min(due, time.perf_counter())
                 await self._roll_elsewhere()
                 sample.elsewhere_ms = max(sample.elsewhere_ms, (time.perf_counter() - due) * 1000)
-            await work
+            answer = await work
             if recipe.kind == "model":
                 async with asyncio.timeout(30):
                     await self._model.wait_for_requests(asked + 1)
             elif recipe.command.name == "stop":
                 await self._hub.idle(way.place)
-            else:
-                await self._delivered()
+            elif not (answer and answer.text) and (pending := self._pending()):
+                await _first(pending)  # With no answer in words, the change in the channel is the answer.
         if recipe.kind != "model" and len(self._model.requests) > asked:
             raise RefusedError("It called a model, and its recipe says that it does not.")
         return sample
@@ -172,17 +179,15 @@ class Bench:
         accepted(await self._hub._hub.command(Request(place=_ELSEWHERE, person=person("Ines")), "roll", "d6"))
         await self._hub.idle(_ELSEWHERE)
 
-    async def _delivered(self):
+    def _pending(self):
         core, place = self._hub._core, self._way.place
-        while pending := core.boards[place.platform].pending(
-            place.channel, set(core.room(place).generations)
-        ):
-            await pending[0].wait()
+        return core.boards[place.platform].pending(place.channel, set(core.room(place).generations))
 
     async def _rest(self):
         if self._held:
             await self._held.held.wait()
-            await self._delivered()
+            while pending := self._pending():
+                await _first(pending)
         else:
             await self._hub.idle(self._way.place)
         await asyncio.sleep(0.005)  # For the echo of the last post, and the next poll.
