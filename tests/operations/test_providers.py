@@ -92,7 +92,7 @@ async def test_the_fallback_keeps_to_the_spending_limits(staged, model, spare):
     model.will_say(Script(status=401), "Back again.")
     async with staged(limits={"enabled": True, "total_daily_usd": 0.005}) as stage:
         await stage.say("Mira", "Hello?")
-        assert stage.showing("has been reached")
+        assert stage.showing("a day for the whole bot")
         assert spare.requests == []
 
 

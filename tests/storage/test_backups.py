@@ -20,6 +20,7 @@ from bot.events import Place
 from storage import migrations, spaces
 from storage.database import Database
 from storage.schema import metadata
+from storage.schema_workers import TRANSIENT
 from tests import databases
 from tests.bot.session.play import Play
 from tests.bot.transfer.files import HOST, exported, long_chat
@@ -121,7 +122,7 @@ async def test_every_column_of_every_table_comes_back_exactly(pair, tmp_path):
             rows = [{column.name: value(column, number) for column in table.c} for number in range(3)]
             db.write(table.insert(), rows)
             rows.sort(key=lambda row, table=table: [row[column.name] for column in table.primary_key])
-            written[name] = [tuple(row.values()) for row in rows]
+            written[name] = [tuple(row.values()) for row in rows if name not in TRANSIENT]
     await back_up(old, tmp_path / "file")
     await restore(new, tmp_path / "file")
 

@@ -21,7 +21,7 @@ def server(name, number=0, **changes):
 class Discord(DiscordEmulator):
     def __init__(self):
         super().__init__(limits=False)
-        self.servers = [server("The Guild")]
+        self.listed = [server("The Guild")]
         self.portal = {}
 
     def routes(self):
@@ -32,7 +32,7 @@ class Discord(DiscordEmulator):
         return super().describe_application() | {"flags": flags, "flags_new": str(flags)} | self.portal
 
     def _servers(self, call):
-        later = [each for each in self.servers if int(each["id"]) > int(call.query.get("after", 0))]
+        later = [each for each in self.listed if int(each["id"]) > int(call.query.get("after", 0))]
         return later[: min(200, int(call.query["limit"]))]
 
 

@@ -105,7 +105,7 @@ async def test_addresses_that_lead_nowhere_or_elsewhere(forktale, discord, teleg
 
 
 async def test_permissions_in_every_server(forktale, discord):
-    discord.servers = [server("Fine", number) for number in range(200)] + [
+    discord.listed = [server("Fine", number) for number in range(200)] + [
         server("Mute\x1b[2J", 200, send_messages=False),
         server("Plain", 201, manage_webhooks=False, attach_files=False),
         server("Ruled", 202, view_channel=False, administrator=True),
@@ -117,7 +117,7 @@ async def test_permissions_in_every_server(forktale, discord):
     assert "The bot has its permissions in 201 of 203 servers." in lines(result, "ok")
     (mute,) = lines(result, "FAIL")
     assert mute.startswith('In "Mute [2J" the bot lacks Send Messages,')
-    assert mute.endswith(f"&guild_id={discord.servers[200]['id']}")
+    assert mute.endswith(f"&guild_id={discord.listed[200]['id']}")
     assert 'In "Plain" the bot lacks Attach Files, Manage Webhooks,' in lines(result, "note")[0]
 
 

@@ -132,6 +132,9 @@ async def test_a_restart_reopens_the_session(agent, tell, abilities, way, what_e
     await story.say("One.")
     if what_ended == "agent":
         await kill(agent.prompts[0]["pid"])
+        await until(
+            lambda: not story.model.connected
+        )  # Until it is noticed, the next turn is seeded instead.
     else:
         await story.model.close()
         story.model = (await tell(*abilities)).model
