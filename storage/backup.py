@@ -32,7 +32,8 @@ TABLES: Final[dict[str, tuple[Table, Any]]] = {
 """Each kind of row that makes up a session, with its table and its record."""
 
 REQUIRED: Final = object()
-_PAGE = 500
+_PAGE = 100
+"""Rows are unpacked on the event loop, and each step of another channel's turn may wait for one page."""
 
 
 class Field(NamedTuple):
