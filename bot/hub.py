@@ -23,7 +23,6 @@ from bot.moderation.access import Owners
 from bot.moderation.ledger import Ledger, first_day, today
 from bot.session import intake, outage, platform_changes, reposts, screen, upkeep
 from bot.session.core import Core
-from bot.session.prompting import latest
 from bot.session.room import Room
 from bot.session.scene import Scene, writing
 from bot.tasks import logged
@@ -226,7 +225,7 @@ class Hub:
             if found is None or isinstance(message := found[2], Queued):
                 return False
             scene = found[0]
-            last = await latest(scene.tree, "assistant")
+            last = await screen.last_shown(scene, "assistant")
             if message.role != "assistant" or last is None or last.turn_start != message.turn_start:
                 return False
         name, _, text = line.partition(" ")

@@ -25,7 +25,7 @@ async def target_of(scene: Scene, call: Call, fits: Callable[[Message], bool] = 
     if call.target is None:
         # Nearly always among the last few, so the longer read is seldom made.
         for reach in (4, _LOOK_BACK):
-            if found := [message for message in await scene.tree.last(reach) if fits(message)]:
+            if found := [m for m in await scene.tree.last(reach) if m.kind != "hidden" and fits(m)]:
                 return found[-1]
         raise Refusal(f"There is no recent message for /{call.name} to act on.")
     if call.target.deleted_at:

@@ -20,6 +20,7 @@ from storage.tree import Standing
 RECENT = 10
 """How many of the messages that leave the path are looked at for marking. Each mark costs an edit."""
 
+_LOOK_BACK = 200
 _GONE = View("")
 
 
@@ -105,19 +106,27 @@ async def redraw_path(scene: Scene, touched: Sequence[Message | None]) -> None:
             await draw(scene, message)
 
 
+async def last_shown(scene: Scene, role: str = "") -> Message | None:
+    """The latest message that is not a hidden line of an imported chat."""
+    found = await scene.tree.last(1, role=role)
+    if found and found[0].kind == "hidden":
+        found = [m for m in await scene.tree.last(_LOOK_BACK, role=role) if m.kind != "hidden"]
+    return found[-1] if found else None
+
+
 async def show_last_reply(scene: Scene) -> None:
     """Post the reply that the story has come to, if it has no post. Its buttons are the way on."""
-    for reply in await scene.tree.last(1, role="assistant"):
-        if not await posts.slots_of(scene.db, reply.id):
-            await draw(scene, reply, place=True)
+    reply = await last_shown(scene, "assistant")
+    if reply and not await posts.slots_of(scene.db, reply.id):
+        await draw(scene, reply, place=True)
 
 
 async def mark_position(scene: Scene, what_happened: str) -> None:
     """One post that says where the story now stands."""
-    last = next(iter(await scene.tree.last(1)), None)
+    last = await last_shown(scene)
     text = escape(what_happened)
     if last and last.text:
-        speaker = f"{escape(last.author_name)}: " if last.author_name else ""
+        speaker = f"{escape(last.author_name)}: " if last.author_name and last.kind != "chapter" else ""
         text += f" The story now stands at:\n> {speaker}{excerpt(last.text, 160, end=True)}"
     scene.notify(text, quote=await posts.first_showing(scene.db, last.id) if last else None)
 
