@@ -49,6 +49,7 @@ class Access(Table):
 class Limits(Table):
     enabled: bool = True
     requests_per_minute: PositiveInt = 10
+    commands_per_minute: PositiveInt = 30
     concurrent_calls: PositiveInt = 2000
     person_daily_usd: _Dollars = 2
     space_daily_usd: _Dollars = 10

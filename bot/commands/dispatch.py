@@ -30,6 +30,10 @@ _SUGGESTIONS = 25
 MOST_PASSED_BYTES = 20_000_000
 _SLOW_SECONDS = 2
 _BARRED_SECONDS = 600
+_LIMITED_SECONDS = 60
+_NEVER_LIMITED = ("stop", "stop_one")
+# It names no wait, so that a platform whose answers are public can tell a repeat and leave it unsaid.
+TOO_MANY = "That is too many commands and button presses in one minute. Try again shortly."
 
 
 def refusal_answer(refusal: Refusal) -> Answer:
@@ -57,7 +61,11 @@ async def run(
             scene.receipt = request.receipt
             if (not scene.served or rights.shut_out(scene)) and rights.role(scene) < Role.OWNER:
                 quiet = _BARRED_SECONDS * (not scene.served or rights.role(scene) < Role.MODERATOR)
+            limited = not quiet and command.name not in _NEVER_LIMITED and not rights.spend_command(scene)
+            quiet = _LIMITED_SECONDS if limited else quiet
             _require_service(scene, command, text)
+            if limited:
+                raise Refusal(TOO_MANY)
             target = await _target(scene, request, command, message_id)
             text = storable(text).strip()
             call = Call(

@@ -120,6 +120,7 @@ async def forget(scene: Scene, call: Call) -> Answer | Later:
             else:
                 await erasure.erase(core, Target(place.space, person=person.id), outcome)
             outcome.on_disk = not await erasure.scrub(core)
+            outcome.on_server = core.database.is_postgres
         except Exception:
             log.exception("A person's data could not be erased")
             raise Refusal("The erasure stopped halfway. Send /privacy forget again to finish it.") from None

@@ -89,6 +89,7 @@ async def purge(scene: Scene, call: Call) -> Later:
                 detail = f"{counted(outcome.messages, 'message')} in {where}"
                 audit.record(end, "purged", detail, subject_id=target.person)
             outcome.on_disk = not await erasure.scrub(scene.core)
+            outcome.on_server = scene.core.database.is_postgres
         except Exception:
             log.exception("A purge failed")
             raise Refusal("The purge stopped halfway; the log says why. Run it again to finish.") from None

@@ -177,7 +177,10 @@ def _limit_lines(scene: Scene) -> list[str]:
     binding = ledger.binding(scene.payer.limits(core.config.limits), rates_for(core, scene.backend, 0))
     # What other spaces spend is the owner's business.
     shown = [each for each in binding if each.account != limits.EVERYTHING or scene.is_owner]
-    lines = [escape(f"{amount_text(each.measure, core.ledger.spent(each))} of {each}") for each in shown]
+    lines = [
+        escape(f"{amount_text(each.measure, core.ledger.spent(each)).partition(' ')[0]} of {each}")
+        for each in shown
+    ]
     return ["**Limits**", *lines] if lines else []
 
 

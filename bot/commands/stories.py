@@ -40,7 +40,8 @@ async def new(scene: Scene, call: Call) -> Answer | None:
     scene.enter(session._replace(title=title_from(call.text)), new=True)
     replies.await_due_reply(scene)
     earlier = " /sessions lists the earlier ones." if had_story else ""
-    scene.notify(f"{escape(scene.person.name)} started a new story.{earlier}")
+    named = f", “{escape(scene.session.title)}”" if scene.session.title else ""
+    scene.notify(f"{escape(scene.person.name)} started a new story{named}, and is its host.{earlier}")
     await library.open_with_greeting(scene)
     return None
 
@@ -155,12 +156,20 @@ async def fork(scene: Scene, call: Call) -> Answer | None:
     return Answer(f"The fork goes on in the thread {escape(title)}.")
 
 
+async def _is_theirs_alone(scene: Scene) -> bool:
+    """Saying hello begins a story with no host, which must not keep that person from /new."""
+    story, person = scene.session, scene.person
+    if story.host_id or story.canon or person.shared or scene.policy.control == "host":
+        return False
+    return await scene.tree.last_by(person.id) is not None and not await scene.tree.others_wrote(0, person.id)
+
+
 def _is_active(scene: Scene) -> bool:
     return scene.current is not None and time.time() - scene.current.active_at < _DAY
 
 
 async def _require_free(scene: Scene) -> None:
-    if _is_active(scene):
+    if _is_active(scene) and not await _is_theirs_alone(scene):
         await rights.require(scene, Action.REPLACE_SESSION)
     # Lore belongs to the channel, and a story's host may read all of it.
     troupe = await casting.troupe_of(scene)

@@ -35,6 +35,8 @@ class Outcome:
     posts_left: int = 0
     on_disk: bool = False
     """An earlier version of some page may still be in the database's log."""
+    on_server: bool = False
+    """PostgreSQL frees old bytes without overwriting them."""
 
     def add(self, other: "Outcome") -> None:
         self.messages += other.messages
@@ -52,7 +54,9 @@ class Outcome:
             lines.append(
                 f"{self.posts_left:,} of my older posts stay in the chat until someone deletes them."
             )
-        if self.on_disk:
+        if self.on_server:
+            lines.append("Traces may remain in the database server's files, logs and backups.")
+        elif self.on_disk:
             lines.append("A long export is running, so the last traces leave the disk within a day.")
         return " ".join(lines)
 

@@ -8,6 +8,7 @@ from bot.commands.buttons import button
 from bot.errors import Refusal
 from bot.events import Person
 from bot.moderation import gate
+from bot.moderation.limits import Limit
 from bot.session import rules
 from bot.session.calls import rates_for
 from bot.session.rules import Action, Role
@@ -16,6 +17,7 @@ from storage.records import Message
 from storage.tree import Tree
 
 _LONGEST_TURN = 200
+_SHARE_OF_POSTS = 0.75
 
 
 def role(scene: Scene) -> Role:
@@ -62,7 +64,15 @@ def may(scene: Scene, action: Action, standing: Role | None = None) -> bool:
 
 async def require(scene: Scene, action: Action, target: Message | None = None) -> None:
     standing = await role_towards(scene, target)
-    rules.check(action, scene.mode, standing, _control(scene, action), scene.locks(target))
+    control = _control(scene, action)
+    try:
+        rules.check(action, scene.mode, standing, control, scene.locks(target))
+    except Refusal as refusal:
+        needs_host = rules.offers(scene.mode, action) and standing < rules.ROLES[action][control] == Role.HOST
+        if needs_host and not (scene.current and scene.current.host_id):
+            way = "/fork makes a copy" if action is Action.REPLACE_SESSION else "/new starts a story"
+            raise Refusal(f"{refusal} There is no host here; {way} with you as its host.") from None
+        raise
     if action in rules.REWRITES:
         require_beyond_canon(scene, target.position if target else 1)
 
@@ -128,6 +138,24 @@ def find_payer(scene: Scene, prompts: Sequence[Message]) -> bool:
     if prompts:
         scene.person = Person(prompts[-1].author_id, prompts[-1].author_name)
     return bool(prompts) and not shut_out(scene)
+
+
+def spend_command(scene: Scene) -> bool:
+    """False if this person has had their minute's share of the posts that the bot can make."""
+    config = scene.core.config.limits
+    if not config.enabled or role(scene) >= Role.MODERATOR:
+        return True
+    rates = scene.board.platform.pace(scene.place).rates
+    shares = [int(rate.calls * 60 / rate.seconds * _SHARE_OF_POSTS) for rate in rates]
+    most, account = (
+        min([config.commands_per_minute, *shares]),
+        f"commands {scene.place.space} {scene.person.id}",
+    )
+    try:
+        scene.core.requests.spend([Limit(account, "requests", "minute", max(most, 1), "for commands")], 1)
+    except Refusal:
+        return False
+    return True
 
 
 def spend_request(scene: Scene, count: int = 1, *, calls_model: bool = True) -> None:
