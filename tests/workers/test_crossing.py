@@ -101,9 +101,9 @@ async def test_any_worker_streams_a_session_and_stops_it(chat, model, tmp_path):
             assert response.status == 200
 
 
-async def test_one_claim_makes_an_owner_on_every_worker(chat, model, tmp_path, caplog):
+async def test_one_claim_makes_an_owner_on_every_worker(chat, model, tmp_path):
     async with Team(chat, model, tmp_path, access={"open": False}) as team:
-        (code,) = set(re.findall(r"/claim (\w+)", caplog.text))
+        code = team.value("SELECT value FROM notes WHERE kind = 'code'")
         first, second = map(team.group_of, team.workers)
         await chat.command(first, "mira", "claim", code)
         await says(chat, first, "You are an owner")
