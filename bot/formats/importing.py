@@ -33,6 +33,7 @@ from bot.formats.limits import (
 )
 from bot.formats.text import read_text
 from bot.formats.values import as_fields
+from bot.transfer.threads import aside
 
 __all__ = ["MAX_IMPORT_BYTES", "UnreadableError", "read_import"]
 
@@ -74,10 +75,10 @@ async def read_import(name: str, data: bytes) -> Imported:
         raise UnreadableError(f"it is larger than {MAX_IMPORT_BYTES // MB} MB; split it into smaller files")
     title = _title(name)
     ignored: set[str] = set()
-    found = await asyncio.to_thread(_read, data, title, ignored)
+    found = await aside(_read, data, title, ignored)
     if isinstance(found, _Word):
         _, text = await parse_apart("word", found.data, MAX_SECONDS)
-        found = await asyncio.to_thread(draft_from, text.decode(), title)
+        found = await aside(draft_from, text.decode(), title)
     elif isinstance(found, Unpacked):
         avatar = await _avatar(found.picture, ignored)
         found = CardFile(card=found.card, spec=found.spec, avatar=avatar, original=found.original)

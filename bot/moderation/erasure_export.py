@@ -11,6 +11,7 @@ from datetime import UTC, datetime
 from bot.delivery.platform import File
 from bot.errors import Refusal
 from bot.events import Person
+from bot.transfer.threads import aside
 from storage import messages
 from storage.database import Database
 from storage.erasure import Row
@@ -31,7 +32,7 @@ async def own_data(database: Database, person: Person, spaces: Sequence[str], mo
             _make_readable(row, paths)
         return json.dumps({"person": person.id, "spaces": found}, ensure_ascii=False, indent=1).encode()
 
-    text = await asyncio.to_thread(describe)
+    text = await aside(describe)
     if not paths and len(text) <= most:
         return File(_NAME, text), 0
     packed, left_out = io.BytesIO(), 0
