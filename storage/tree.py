@@ -76,6 +76,30 @@ _STANDING = (
     .order_by(runs.c.id)
 )
 
+# Built once: composing a statement costs more than running it, and a switch runs dozens.
+_RUNS = select(*_RUN).order_by(runs.c.start.desc(), runs.c.id)
+_RUN_BY_ID = _RUNS.where(runs.c.id == bindparam("run"))
+_CHILDREN = _RUNS.where(runs.c.parent_id == bindparam("run"))
+_TAKES_UNDER, _CHOSEN_UNDER = _CHILDREN.where(_IS_TAKE), _CHILDREN.where(runs.c.selected)
+_HEAD = (
+    select(*_MESSAGE)
+    .where(messages.c.run_id == bindparam("run"), messages.c.deleted_at.is_(None))
+    .order_by(messages.c.position)
+    .limit(1)
+)
+_up = select(runs.c.id, runs.c.parent_id).where(runs.c.id == bindparam("run")).cte("up", recursive=True)
+_up = _up.union_all(
+    select(runs.c.id, runs.c.parent_id).join(_up, runs.c.id == _up.c.parent_id).where(~runs.c.on_path)
+)
+_WAY_UP = _RUNS.where(runs.c.id.in_(select(_up.c.id)), ~runs.c.on_path)
+# Nested, because the SQLite driver opens no transaction for a statement that starts with WITH.
+_down = select(_own.c.id).where(_own.c.id == bindparam("run")).cte("down", recursive=True, nesting=True)
+_down = _down.union_all(
+    select(_other.c.id).join(_down, _other.c.parent_id == _down.c.id).where(_other.c.selected)
+)
+_MARK_FROM = runs.update().where(runs.c.id.in_(select(_down.c.id)))
+_CHANGE_RUN = runs.update().where(runs.c.id == bindparam("run"))
+
 
 class Tip(NamedTuple):
     """Where the path ends."""
@@ -154,15 +178,14 @@ class Tree:
         return Standing(own, False, [own]) if rows[0][-1] else Standing(own, True, takes)
 
     async def runs_where(self, *conditions: ColumnElement[bool], limit: int | None = None) -> list[Run]:
-        query = select(*_RUN).where(*conditions).order_by(runs.c.start.desc(), runs.c.id).limit(limit)
-        return [Run(*row) for row in await self.db.rows(query)]
+        return [Run(*row) for row in await self.db.rows(_RUNS.where(*conditions).limit(limit))]
 
     async def run(self, run_id: int) -> Run | None:
-        found = await self.runs_where(runs.c.id == run_id)
+        found = await self._runs(_RUN_BY_ID, run_id)
         return found[0] if found and found[0].topic_id == self.topic_id else None
 
     async def children(self, run_id: int | None) -> list[Run]:
-        return sorted(await self.runs_where(runs.c.parent_id == run_id, _IS_TAKE))
+        return sorted(await self._runs(_TAKES_UNDER, run_id))
 
     async def named(self) -> list[Run]:
         """Those that can still be reached."""
@@ -179,10 +202,9 @@ class Tree:
 
     async def head(self, run: Run) -> Message | None:
         """The first message of a branch, deleted ones aside."""
-        query = select(*_MESSAGE).where(messages.c.run_id == run.id, messages.c.deleted_at.is_(None))
-        if rows := await self.db.rows(query.order_by(messages.c.position).limit(1)):
+        if rows := await self.db.rows(_HEAD, run=run.id):
             return Message(*rows[0])
-        onward = await self.runs_where(runs.c.parent_id == run.id, runs.c.selected)
+        onward = await self._runs(_CHOSEN_UNDER, run.id)
         return await self.head(onward[0]) if onward else None
 
     async def append(self, message: Message, *, new_turn: bool = False, selected: bool = True) -> Message:
@@ -217,7 +239,7 @@ class Tree:
             return await self.append(message)
         last = (await self._read(_STRETCH.order_by(*_NEWEST_FIRST), 1, 0, turn_end, ""))[0]
         run_id, position = last.run_id, max(last.position, turn_start) + 1
-        children = await self.runs_where(runs.c.parent_id == run_id)
+        children = await self._runs(_CHILDREN, run_id)
         if any(child.start <= position for child in children):
             # Hidden replies already hold this place, so the new one joins only the branch on screen.
             onward = next((child for child in children if child.selected), None)
@@ -262,15 +284,11 @@ class Tree:
 
     async def way_to(self, run: Run) -> list[Run]:
         """The hidden runs from where the path must turn, down to `run`."""
-        up = select(runs.c.id, runs.c.parent_id).where(runs.c.id == run.id).cte("up", recursive=True)
-        up = up.union_all(
-            select(runs.c.id, runs.c.parent_id).join(up, runs.c.id == up.c.parent_id).where(~runs.c.on_path)
-        )
-        return (await self.runs_where(runs.c.id.in_(select(up.c.id)), ~runs.c.on_path))[::-1]
+        return (await self._runs(_WAY_UP, run.id))[::-1]
 
     async def follow(self, way: list[Run]) -> None:
         """Turn the path onto `way`, and on through the takes that were last chosen beyond it."""
-        for old in await self.runs_where(runs.c.parent_id == way[0].parent_id, runs.c.selected):
+        for old in await self._runs(_CHOSEN_UNDER, way[0].parent_id):
             self.leave(old)
         for run in way:
             if not run.selected:
@@ -283,16 +301,11 @@ class Tree:
         self.change(run.id, deleted_at=time.time())
 
     def change(self, run_id: int, **values: Any) -> None:
-        self.db.write(runs.update().where(runs.c.id == run_id).values(values))
+        self.db.write(_CHANGE_RUN, {"run": run_id, **values})
         self._tip = None
 
     def _mark_from(self, run_id: int, *, on_path: bool) -> None:
-        # Nested, because the SQLite driver opens no transaction for a statement that starts with WITH.
-        down = select(_own.c.id).where(_own.c.id == run_id).cte("down", recursive=True, nesting=True)
-        down = down.union_all(
-            select(_other.c.id).join(down, _other.c.parent_id == down.c.id).where(_other.c.selected)
-        )
-        self.db.write(runs.update().where(runs.c.id.in_(select(down.c.id))).values(on_path=on_path))
+        self.db.write(_MARK_FROM, {"run": run_id, "on_path": on_path})
         self._tip = None
 
     def _add_run(self, parent_id: int | None, start: int, *, selected: bool = True) -> Run:
@@ -305,6 +318,9 @@ class Tree:
         message = message._replace(topic_id=self.topic_id, run_id=run_id, position=position)
         self.db.write(_INSERT_MESSAGE, message._asdict())
         return message
+
+    async def _runs(self, query: Select[*tuple[Any, ...]], run_id: int | None) -> list[Run]:
+        return [Run(*row) for row in await self.db.rows(query, run=run_id)]
 
     async def _read(
         self, query: Select[*tuple[Any, ...]], limit: int, after: int, upto: int, role: str
