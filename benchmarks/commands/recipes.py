@@ -29,6 +29,7 @@ class Recipe:
     press: str = ""
     """The button of its answer that is timed in its place."""
     private: bool = False
+    """Where a group would see the answer, it and the steps after it go in a private chat."""
 
     @property
     def command(self):

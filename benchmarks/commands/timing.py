@@ -131,16 +131,19 @@ class Bench:
                 if not recipe.alone:
                     await self._rest()
                     for line in recipe.after:
-                        await self.step(line)
+                        await self.step(line, private=recipe.private)
             finally:
                 await self._release()
         return sample
 
-    async def step(self, line):
+    async def step(self, line, *, private=False):
         if line == HELD_TURN:
             self._held = Script("Wait for it.", hold_after=1)
             self._model.will_say(self._held)
-        await (self._way.command(self._filled(line)) if line.startswith("/") else self._way.say(line))
+        if line.startswith("/"):
+            await self._way.command(self._filled(line), private=private)
+        else:
+            await self._way.say(line)
         await self._rest()
 
     async def _timed(self, recipe):
