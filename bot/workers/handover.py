@@ -48,7 +48,8 @@ class Handover:
             raise UnavailableError(None, None, Exception(f"{MOST_WAITING:,} events are waiting already"))
         self.waiting += 1
         if self._next is None:
-            self._next = (parcels := []), asyncio.create_task(self._store(parcels))
+            parcels: list[Parcel] = []
+            self._next = parcels, asyncio.create_task(self._store(parcels))
         parcels, storing = self._next
         parcels.append(parcel)
         if error := await asyncio.shield(storing):
