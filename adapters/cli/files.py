@@ -104,9 +104,7 @@ async def _opened(config: Config, channel_id: str | None) -> AsyncIterator[tuple
             place = await _place(database, channel_id or PLACE.channel)
             settings = ModelSettings(provider="mock")
             idle = Backend("main", settings, MockModel(settings), _ANY_WINDOW, settings.output_tokens)
-            core = Core(
-                config, database, {"main": idle}, Owners(config.access, set()), Ledger(())
-            )
+            core = Core(config, database, {"main": idle}, Owners(config.access, set()), Ledger(()))
             # Closed, so that a greeting stays owed until the channel's own platform starts.
             board = core.boards[place.platform] = Board(Terminal(_show_nothing, live=False), database)
             await board.close()
