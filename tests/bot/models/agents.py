@@ -39,6 +39,11 @@ class Telling:
         await until(lambda: reply.text or task.done())
         return task, reply
 
+    async def lose_agent(self, pid: int) -> None:
+        """Wait until its death is noticed, too. A turn begun before that is seeded, not resumed."""
+        await kill(pid)
+        await until(lambda: not self.model.connected)
+
     def _add(self, role: str, text: str) -> None:
         if text and self.turns and self.turns[-1].role == role:
             text = f"{self.turns.pop().text}\n\n{text}"

@@ -7,7 +7,7 @@ from dataclasses import replace
 import pytest
 
 from bot.models.interface import Image, ModelError, Reply, ToolCall, Turn
-from tests.bot.models.agents import Telling, kill, lines_of, until
+from tests.bot.models.agents import Telling, lines_of, until
 from tests.bot.models.helpers import ask
 
 
@@ -131,10 +131,7 @@ async def test_a_restart_reopens_the_session(agent, tell, abilities, way, what_e
     story = await tell(*abilities)
     await story.say("One.")
     if what_ended == "agent":
-        await kill(agent.prompts[0]["pid"])
-        await until(
-            lambda: not story.model.connected
-        )  # Until it is noticed, the next turn is seeded instead.
+        await story.lose_agent(agent.prompts[0]["pid"])
     else:
         await story.model.close()
         story.model = (await tell(*abilities)).model
@@ -150,7 +147,7 @@ async def test_a_restart_reopens_the_session(agent, tell, abilities, way, what_e
 async def test_a_session_that_cannot_be_reopened_is_seeded(agent, tell, abilities):
     story = await tell(*abilities)
     await story.say("One.")
-    await kill(agent.prompts[0]["pid"])
+    await story.lose_agent(agent.prompts[0]["pid"])
     agent.forget_sessions()
 
     await story.say("Two.")

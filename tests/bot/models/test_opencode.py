@@ -15,7 +15,7 @@ import pytest
 from bot.models.factory import open_model
 from bot.models.interface import Reply, ToolCall
 from bot.models.settings import ModelSettings
-from tests.bot.models.agents import Telling, has_ended, kill, until
+from tests.bot.models.agents import Telling, has_ended, until
 from tests.emulators.models import Call, ModelEmulator, Script
 
 CONFINED = ["unshare", "--map-root-user", "--net", "sh", "-c", 'ip link set lo up && exec "$@"', "sh"]
@@ -79,7 +79,7 @@ async def history_outlives_the_process(server: AgentsModel, story: Telling) -> N
     session = story.memory["session"]
 
     (process,) = psutil.Process().children()
-    await kill(process.pid)
+    await story.lose_agent(process.pid)
     reply = await story.say("Mira: I offer it cheese.")
 
     assert (reply.text, story.memory["session"]) == ("It purrs.", session), reply
