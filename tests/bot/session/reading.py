@@ -20,14 +20,18 @@ class Rows:
         connection.execute("BEGIN")
         self.sessions = read("SELECT * FROM sessions WHERE channel_id = :channel ORDER BY id")
         current = [row.session_id for row in read("SELECT session_id FROM channels WHERE id = :channel")]
-        self.runs = {run.id: run for run in read(f"SELECT * FROM runs WHERE topic_id IN ({_TOPICS})")}
-        self.messages = {m.id: m for m in read(f"SELECT * FROM messages WHERE run_id IN ({_RUNS})")}
-        self.revisions = read(f"SELECT * FROM revisions WHERE message_id IN ({_MESSAGES})")
-        self.summaries = read(f"SELECT * FROM summaries WHERE topic_id IN ({_TOPICS})")
-        self.pins = read(f"SELECT * FROM pins WHERE session_id IN ({_SESSIONS})")
+        self.runs = {
+            run.id: run for run in read(f"SELECT * FROM runs WHERE topic_id IN ({_TOPICS}) ORDER BY id")
+        }
+        self.messages = {
+            m.id: m for m in read(f"SELECT * FROM messages WHERE run_id IN ({_RUNS}) ORDER BY id")
+        }
+        self.revisions = read(f"SELECT * FROM revisions WHERE message_id IN ({_MESSAGES}) ORDER BY id")
+        self.summaries = read(f"SELECT * FROM summaries WHERE topic_id IN ({_TOPICS}) ORDER BY id")
+        self.pins = read(f"SELECT * FROM pins WHERE session_id IN ({_SESSIONS}) ORDER BY id")
         self.queued = read(f"SELECT * FROM queued WHERE session_id IN ({_SESSIONS}) ORDER BY id")
         self.library = read(
-            "SELECT name, data FROM library JOIN in_use ON item_id = id WHERE channel_id = :channel"
+            "SELECT name, data FROM library JOIN in_use ON item_id = id WHERE channel_id = :channel ORDER BY id"
         )
         contests = read(f"SELECT * FROM contests WHERE topic_id IN ({_TOPICS})")
         self.candidates = [key for contest in contests for key in json.loads(contest.takes)]
