@@ -31,7 +31,8 @@ class Rows:
         self.pins = read(f"SELECT * FROM pins WHERE session_id IN ({_SESSIONS}) ORDER BY id")
         self.queued = read(f"SELECT * FROM queued WHERE session_id IN ({_SESSIONS}) ORDER BY id")
         self.library = read(
-            "SELECT name, data FROM library JOIN in_use ON item_id = id WHERE channel_id = :channel ORDER BY id"
+            "SELECT name, data FROM library JOIN in_use ON item_id = id "
+            "WHERE channel_id = :channel ORDER BY id"
         )
         contests = read(f"SELECT * FROM contests WHERE topic_id IN ({_TOPICS})")
         self.candidates = [key for contest in contests for key in json.loads(contest.takes)]
