@@ -11,7 +11,6 @@ from functools import partial
 from bot import metrics
 from bot.atlas.reading import Atlas
 from bot.commands import catalogue, dispatch
-from bot.commands.buttons import Press
 from bot.config import CoreConfig
 from bot.context.budget import Backend
 from bot.delivery.board import Board, place_of
@@ -203,12 +202,9 @@ class Hub:
     async def press(self, request: Request, action: str, text: str | None = None) -> Answer | None:
         """A button's action, or a form's with its text."""
         try:
-            name, target, argument, seal = Press.read(action)
-            command = catalogue.PRESSABLE[name]
-        except (ValueError, KeyError):
-            return Answer("That button no longer works.", refused=True)
-        if text is not None and not text.strip():
-            return Answer("That was blank, so nothing changed.", refused=True)
+            command, (_, target, argument, seal) = dispatch.read_press(action, text)
+        except Refusal as refusal:
+            return dispatch.refusal_answer(refusal)
         request = replace(request, target=None)
         about = argument if text else ""
         return await dispatch.run(

@@ -7,7 +7,6 @@ from typing import Final
 from bot.atlas import passages
 from bot.atlas.visits import OPERATOR, PLATFORM, Forbidden, Unsuitable, Visit, looking, require_writable
 from bot.commands import catalogue, dispatch
-from bot.commands.buttons import Press
 from bot.commands.registry import Call, Command, Later
 from bot.delivery.platform import Answer
 from bot.errors import Refusal
@@ -90,12 +89,9 @@ async def command(core: Core, visit: Visit, line: str, message_id: int) -> Answe
 async def press(core: Core, visit: Visit, action: str, text: str | None) -> Answer | None:
     """A button's action, or a form's with its text."""
     try:
-        name, target, argument, seal = Press.read(action)
-        pressed = catalogue.PRESSABLE[name]
-    except (ValueError, KeyError):
-        raise Unsuitable("That button no longer works.") from None
-    if text is not None and not text.strip():
-        raise Unsuitable("That was blank, so nothing changed.")
+        pressed, (_, target, argument, seal) = dispatch.read_press(action, text)
+    except Refusal as refusal:
+        raise Unsuitable(str(refusal)) from None
     return await _run(
         core, visit, pressed, text or argument, target, seal, storable(argument) if text else ""
     )

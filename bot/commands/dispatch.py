@@ -8,6 +8,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from bot.commands import catalogue
+from bot.commands.buttons import Press
 from bot.commands.registry import Call, Command, Later
 from bot.delivery.markup import escape
 from bot.delivery.platform import Answer, File
@@ -38,6 +39,18 @@ TOO_MANY = "That is too many commands and button presses in one minute. Try agai
 
 def refusal_answer(refusal: Refusal) -> Answer:
     return Answer(escape(str(refusal)), refusal.offers, refused=True)
+
+
+def read_press(action: str, text: str | None) -> tuple[Command, Press]:
+    """A button's action, or a form's with its text."""
+    try:
+        press = Press.read(action)
+        command = catalogue.PRESSABLE[press.command]
+    except (ValueError, KeyError):
+        raise Refusal("That button no longer works.") from None
+    if text is not None and not text.strip():
+        raise Refusal("That was blank, so nothing changed.")
+    return command, press
 
 
 async def run(
