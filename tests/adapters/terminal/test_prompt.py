@@ -5,6 +5,7 @@ from collections.abc import AsyncIterator
 from contextlib import suppress
 from pathlib import Path
 
+import pyte
 import pytest
 
 from tests.adapters.terminal.conftest import CHAT, ENVIRONMENT
@@ -14,6 +15,22 @@ termios = pytest.importorskip("termios")
 
 CTRL_C, CTRL_D, CTRL_U, UP = "\x03", "\x04", "\x15", "\x1b[A"
 
+ROWS, COLUMNS = 300, 120
+
+
+class Glass(pyte.Screen):
+    """Too tall to scroll. A program redraws only the cells that change, so lines are read off the screen."""
+
+    def __init__(self) -> None:
+        super().__init__(COLUMNS, ROWS)
+        self.lines_drawn: list[str] = []
+
+    def draw(self, text: str) -> None:
+        first = self.cursor.y
+        super().draw(text)
+        cells = (self.buffer[y][x].data for y in range(first, self.cursor.y + 1) for x in range(COLUMNS))
+        self.lines_drawn.append("".join(cells).strip())
+
 
 class Keyboard:
     """A person at a pseudo-terminal."""
@@ -21,23 +38,26 @@ class Keyboard:
     def __init__(self, terminal: int, process: asyncio.subprocess.Process) -> None:
         self.terminal, self.process = terminal, process
         self.output = b""
-        self._typed_at = 0
+        self._glass = Glass()
+        self._stream = pyte.ByteStream(self._glass)
         self._drawn = asyncio.Event()
 
     def read(self) -> None:
         with suppress(OSError):
-            self.output += os.read(self.terminal, 65536)
+            data = os.read(self.terminal, 65536)
+            self.output += data
+            self._stream.feed(data)
         self._drawn.set()
 
     def types(self, keys: str) -> None:
-        self._typed_at = len(self.output)
+        self._glass.lines_drawn.clear()
         os.write(self.terminal, keys.encode())
 
     async def sees(self, *texts: str) -> None:
-        """Wait until each text was drawn since the last keys. A space may be drawn as a cursor move."""
+        """Wait until each text has stood on a line that was drawn since the last keys."""
         with suppress(TimeoutError):
             async with asyncio.timeout(30):
-                while not all(text.replace(" ", "") in self._recent for text in texts):
+                while not all(text in self._recent for text in texts):
                     self._drawn.clear()
                     await self._drawn.wait()
                 return
@@ -45,15 +65,13 @@ class Keyboard:
 
     @property
     def _recent(self) -> str:
-        return re.sub(
-            r"\x1b\[[0-9;?]*[A-Za-z]|\s", "", self.output[self._typed_at :].decode(errors="replace")
-        )
+        return "\n".join(self._glass.lines_drawn)
 
 
 @pytest.fixture
 async def mira(model: ModelEmulator, tmp_path: Path) -> AsyncIterator[Keyboard]:
     ours, theirs = os.openpty()
-    termios.tcsetwinsize(theirs, (40, 120))
+    termios.tcsetwinsize(theirs, (ROWS, COLUMNS))
     process = await asyncio.create_subprocess_exec(
         *CHAT,
         cwd=tmp_path,
