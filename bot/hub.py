@@ -1,44 +1,28 @@
-"""The core's face to adapters."""
+"""The core's face to adapters: all that they may call, and what each call promises."""
 
-import asyncio
 import contextlib
-import logging
-import time
 from collections.abc import AsyncIterator, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
 
-from bot import metrics
+from bot import arrivals, lifetime, metrics
 from bot.atlas.reading import Atlas
-from bot.commands import catalogue, dispatch
+from bot.commands import catalogue, dispatch, standing_in
 from bot.config import CoreConfig
 from bot.context.budget import Backend
 from bot.delivery.board import Board, place_of
-from bot.delivery.platform import Answer, Platform
+from bot.delivery.platform import Answer, Platform, bare_emoji
 from bot.errors import Refusal
 from bot.events import Person, Place, Posted, PostId, Request
 from bot.moderation import retention
-from bot.moderation.access import Owners
-from bot.moderation.ledger import Ledger, first_day, today
-from bot.session import intake, outage, platform_changes, reposts, screen, upkeep
+from bot.session import outage, screen, upkeep
 from bot.session.core import Core
-from bot.session.room import Room
-from bot.session.scene import Scene, writing
-from bot.tasks import logged
+from bot.session.scene import writing
 from bot.workers import crossing
 from bot.workers.handover import Handover, Take
 from bot.workers.share import Share
-from storage import library, messages, posts, queue, sessions, spaces, usage
+from storage import library, posts, sessions
 from storage.database import Database, UnavailableError
-from storage.records import Message, Post, Queued
-
-log = logging.getLogger(__name__)
-
-_SHUTDOWN_SECONDS = 3
-_NOT_STORED = Answer(
-    "Something went wrong, and that post was not stored. Please send it again.", refused=True
-)
-_UNKNOWN = Answer("I don't know that command. /help lists them.", refused=True)
 
 
 class Hub:
@@ -59,60 +43,22 @@ class Hub:
         share: Share | None = None,
     ) -> AsyncIterator["Hub"]:
         """Leaving without `wind_down` drops what is running, as a crash would."""
-        async with database.transaction() as db:
-            owners = Owners(config.access, await spaces.claimed_owners(db))
-            ledger = Ledger(await usage.spent_since(db, first_day("month", today())))
-        core = Core(config, database, backends, owners, ledger, share=share or Share())
-        if config.work.shell:
-            await core.workshop.__aenter__()  # Refuses to start without a sandbox.
-        try:
-            async with cls.around(core) as hub:
-                yield hub
-        finally:
-            await core.close_workshop()
+        async with lifetime.lone_core(config, database, backends, share or Share()) as core:
+            yield cls(core)
 
     @classmethod
     @contextlib.asynccontextmanager
     async def around(cls, core: Core) -> AsyncIterator["Hub"]:
-        chores = {
-            logged(upkeep.save_streams(core)),
-            logged(upkeep.sweep_daily(core)),
-            logged(upkeep.load_prices(core)),
-        }
-        try:
+        async with lifetime.running(core):
             yield cls(core)
-        finally:
-            core.closing = True
-            # First, or what a cancelled task says last could be posted with no time to record it.
-            for board in core.boards.values():
-                await board.close()
-            while tasks := chores.union(*(room.tasks for room in list(core.rooms.values()))):
-                for task in tasks:
-                    task.cancel()
-                await asyncio.wait(tasks)
-                chores = set()
 
     async def let_finish(self, seconds: float) -> None:
         """Start no more replies, and give those that are running so long to end."""
-        self._core.closing = True
-        rooms = list(self._core.rooms.values())
-        if calls := [each.call for room in rooms for each in room.generations.values() if each.call]:
-            await asyncio.wait(calls, timeout=seconds)
+        await lifetime.let_finish(self._core, seconds)
 
     async def wind_down(self) -> None:
         """End what is running and deliver it, while the platforms can still send. Posts are still stored."""
-        self._core.closing = True
-        rooms = [room for room in self._core.rooms.values() if room.place.platform in self._core.boards]
-        for room in rooms:
-            # A question of ours is stored, and the next start goes on waiting for its answer.
-            lasting = [
-                each for each in room.waiting() if each.asking and each.asking.question.kind != "agent"
-            ]
-            room.interrupt(upkeep.INTERRUPTED, but=lasting)
-        with contextlib.suppress(TimeoutError):
-            async with asyncio.timeout(_SHUTDOWN_SECONDS):
-                for room in rooms:
-                    await self._quiet(room)
+        await lifetime.wind_down(self._core)
 
     async def attach(self, platform: Platform) -> None:
         """Call once, when the platform can send and before handing over any event."""
@@ -144,41 +90,16 @@ class Hub:
         with metrics.sink.receiving(place.platform):
             if not core.boards[place.platform].platform.abilities.keeps_drafts:
                 tell = partial(core.tell_of_outage, place) if posted.addressed else None
-                return await core.outage.outlast(partial(self._receive, posted), tell)
+                return await core.outage.outlast(partial(arrivals.receive, core, posted), tell)
             try:
-                return await self._receive(posted)
+                return await arrivals.receive(core, posted)
             except UnavailableError as error:
                 core.outage.note(error)
                 return Answer(outage.REFUSED, refused=True)
 
-    async def _receive(self, posted: Posted) -> Answer | None:
-        if posted.author.bot:
-            return None
-        try:
-            async with writing(self._core, posted.place, posted.author) as scene:
-                if not await reposts.take_over(scene, posted):
-                    await intake.receive(scene, posted)
-        except Refusal as refusal:
-            if scene.abilities.keeps_drafts:
-                return dispatch.refusal_answer(refusal)
-            await self.announce(posted.place, dispatch.refusal_answer(refusal), posted.post)
-        except UnavailableError:
-            raise
-        except Exception:
-            # Trying again would fail again, and hold up every post behind this one.
-            log.exception("A post could not be stored")
-            await self.announce(posted.place, _NOT_STORED, posted.post)
-        return None
-
     async def would_keep(self, posted: Posted) -> bool:
         """Ask before a download, a look-up or a wait. If not, the post needs no `receive`."""
-        return await self._core.outage.outlast(partial(self._would_keep, posted))
-
-    async def _would_keep(self, posted: Posted) -> bool:
-        if posted.author.bot:
-            return False
-        async with writing(self._core, posted.place, posted.author) as scene:
-            return await intake.would_keep(scene, posted)
+        return await self._core.outage.outlast(partial(arrivals.would_keep, self._core, posted))
 
     async def has_post(self, place: Place, post: PostId, *, ours: bool) -> bool:
         """Whether it is on record as one of the bot's posts, or else as someone's in a story."""
@@ -196,78 +117,29 @@ class Hub:
 
     async def command(self, request: Request, name: str, text: str = "") -> Answer | None:
         """None means that it is done, and the result shows in the channel by itself."""
-        found = catalogue.find(name, text)
-        return await dispatch.run(self._core, request, *found) if found else _UNKNOWN
+        return await dispatch.run_typed(self._core, request, name, text)
 
     async def press(self, request: Request, action: str, text: str | None = None) -> Answer | None:
         """A button's action, or a form's with its text."""
         try:
-            command, (_, target, argument, seal) = dispatch.read_press(action, text)
+            command, given = dispatch.read_press(action, text)
         except Refusal as refusal:
             return dispatch.refusal_answer(refusal)
-        request = replace(request, target=None)
-        about = argument if text else ""
-        return await dispatch.run(
-            self._core, request, command, text or argument, message_id=target, seal=seal, about=about
-        )
+        return await dispatch.run(self._core, replace(request, target=None), command, given)
 
     async def react(self, request: Request, emoji: str) -> bool:
         """Whether it was taken as a command. People also react casually, so a refusal is silent."""
-        reactions = self._core.boards[request.place.platform].platform.abilities.reactions
-        line = reactions.get(emoji.replace("\ufe0f", ""))
-        if line is None or request.target is None or request.person.bot:
-            return False
-        async with self._at_post(request.place, request.target) as found:
-            if found is None or isinstance(message := found[2], Queued):
-                return False
-            scene = found[0]
-            last = await screen.last_shown(scene, "assistant")
-            if message.role != "assistant" or last is None or last.turn_start != message.turn_start:
-                return False
-        name, _, text = line.partition(" ")
-        answer = await self.command(replace(request, place=scene.place), name, text)
-        if answer and answer.buttons and not answer.refused:
-            await self.announce(scene.place, answer, request.target)
-        return not (answer and answer.refused)
+        return await arrivals.react(self._core, request, bare_emoji(emoji))
 
     async def edited(self, place: Place, post: PostId, text: str) -> None:
-        await self._core.outage.outlast(partial(self._edited, place, post, text))
-
-    async def _edited(self, place: Place, post: PostId, text: str) -> None:
-        async with self._at_post(place, post) as found:
-            match found:
-                case (scene, piece, Message() as message):
-                    await platform_changes.edited(scene, piece, message, text)
-                case (scene, piece, Queued() as item):
-                    await platform_changes.queued_changed(scene, piece, item, text)
+        await self._core.outage.outlast(partial(arrivals.edited, self._core, place, post, text))
 
     async def deleted(self, place: Place, posts: Sequence[PostId]) -> None:
-        await self._core.outage.outlast(partial(self._deleted, place, posts))
-
-    async def _deleted(self, place: Place, posts: Sequence[PostId]) -> None:
-        board = self._core.boards[place.platform]
-        for post in [post for post in posts if not board.is_removing(place, post)]:
-            async with self._at_post(place, post) as found:
-                match found:
-                    case (scene, piece, Message() as message):
-                        await platform_changes.deleted(scene, piece, message)
-                    case (scene, piece, Queued() as item):
-                        await platform_changes.queued_changed(scene, piece, item, None)
+        await self._core.outage.outlast(partial(arrivals.deleted, self._core, place, posts))
 
     async def announce(self, place: Place, answer: Answer, quote: PostId | None) -> None:
         """Post an answer in the channel, for a platform that cannot show it to the asker alone."""
-        try:
-            await self._announce(place, answer, quote)
-        except UnavailableError as error:
-            self._core.outage.note(error)
-            if self._core.room(place).first_in(60, "refused in an outage"):
-                await self._core.boards[place.platform].post_unrecorded(place, outage.REFUSED)
-
-    async def _announce(self, place: Place, answer: Answer, quote: PostId | None) -> None:
-        async with writing(self._core, place) as scene:
-            quiet = answer.quiet_seconds or 3 * answer.refused
-            if not quiet or scene.room.first_in(quiet, answer.text):
-                scene.notify(answer.text, *answer.buttons, quote=quote)
+        await arrivals.announce(self._core, place, answer, quote)
 
     async def suggest(self, request: Request, name: str, typed: Sequence[str]) -> list[str]:
         """`typed` holds the options' values, up to and including the one being typed."""
@@ -285,8 +157,7 @@ class Hub:
 
     def came_from(self, person: str) -> tuple[Place, Person] | None:
         """The group that sent this person to their private chat, and who they were there."""
-        entry = self._core.private_entries.get(person)
-        return entry[1:] if entry and time.monotonic() < entry[0] else None
+        return standing_in.came_from(self._core, person)
 
     def rights_lost(self, space: str, person: str) -> None:
         """They left the space or stopped being its admin, so nothing may go on acting as they were."""
@@ -314,34 +185,4 @@ class Hub:
 
     async def idle(self, place: Place) -> None:
         """Wait until nothing is being written or owed there, but for what waits on a decision."""
-        await self._quiet(self._core.room(place))
-
-    async def _quiet(self, room: Room) -> None:
-        board = self._core.boards[room.place.platform]
-        while True:
-            waiting = room.waiting()
-            tasks = room.tasks - {task for each in waiting for task in (each.call, each.keeper)}
-            if tasks:
-                await asyncio.wait([*tasks, room.next_question()], return_when=asyncio.FIRST_COMPLETED)
-            elif pending := board.pending(room.place.channel, {each.message.id for each in waiting}):
-                await pending[0].wait()
-            else:
-                return
-
-    @contextlib.asynccontextmanager
-    async def _at_post(
-        self, place: Place, post: PostId
-    ) -> AsyncIterator[tuple[Scene, Post, Message | Queued] | None]:
-        """Write in the room that holds a post, which may be a thread or topic under `place`."""
-        # Under this room's writer, so that an edit never overtakes its post.
-        async with writing(self._core, place) as scene:
-            found = await posts.find(scene.db, place.space, post)
-            if found is None or found[1].id == place.channel:
-                message = await messages.get(scene.db, found[2]) if found and found[2] else None
-                if found and found[2] and not message and (item := await queue.get(scene.db, found[2])):
-                    yield scene, found[0], item
-                else:
-                    yield (scene, found[0], message) if found and message and not message.deleted_at else None
-                return
-        async with self._at_post(place_of(found[1]), post) as elsewhere:
-            yield elsewhere
+        await lifetime.until_quiet(self._core, self._core.room(place))

@@ -11,14 +11,8 @@ from bot.commands.registry import Command
 log = logging.getLogger(__name__)
 
 SLASH, MESSAGE_MENU = 1, 3
-SUB_COMMAND, STRING, INTEGER, USER, CHANNEL, MENTIONABLE, ATTACHMENT = 1, 3, 4, 6, 7, 9, 11
-_TYPES = {
-    "text": STRING,
-    "number": INTEGER,
-    "person": USER,
-    "person_or_role": MENTIONABLE,
-    "channel": CHANNEL,
-}
+SUB_COMMAND, STRING, USER, MENTIONABLE, ATTACHMENT = 1, 3, 6, 9, 11
+_TYPES = {"text": STRING, "person": USER, "person_or_role": MENTIONABLE}
 _IN_SERVERS_AND_PRIVATE_CHATS = [0, 1]
 
 MENUS = {command.menu: command for command in COMMANDS.values() if command.menu}
@@ -55,7 +49,7 @@ def _entry(kind: int, name: str, description: str, options: list[dict[str, Any]]
 def _options(command: Command) -> list[dict[str, Any]]:
     options: list[dict[str, Any]] = [
         {"type": _TYPES[option.kind], "name": option.name, "description": option.help}
-        | ({"autocomplete": option.suggests} if option.kind == "text" else {})
+        | ({"autocomplete": option.suggest is not None} if option.kind == "text" else {})
         for option in command.options
     ]
     if command.takes_file:

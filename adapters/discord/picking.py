@@ -4,7 +4,7 @@ from typing import Any
 
 import discord
 
-from adapters.discord.commands import CHANNEL, MENTIONABLE, USER
+from adapters.discord.commands import MENTIONABLE, USER
 from adapters.discord.places import find_member, is_admin, mint, mint_role
 from bot.events import Person
 
@@ -13,7 +13,7 @@ def as_text(option: Any, resolved: Any) -> str:
     value = str(option["value"])
     if option["type"] == MENTIONABLE and value in resolved.get("roles", ()):
         return mint_role(value)
-    return mint(value) if option["type"] in (USER, MENTIONABLE, CHANNEL) else value
+    return mint(value) if option["type"] in (USER, MENTIONABLE) else value
 
 
 def picked(resolved: Any) -> Person | None:

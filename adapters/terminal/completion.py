@@ -41,7 +41,7 @@ class CommandCompleter(Completer):
         if not command.options or not typed.lower().startswith(name_and_space):
             return
         values = _values(command, typed[len(name_and_space) :])
-        if command.options[len(values) - 1].suggests:
+        if command.options[len(values) - 1].suggest:
             for value in await self._hub.suggest(self._request, command.name, values):
                 yield Completion(printable(value), -len(values[-1]))
 

@@ -7,7 +7,7 @@ from typing import Final
 from bot.atlas import passages
 from bot.atlas.visits import OPERATOR, PLATFORM, Forbidden, Unsuitable, Visit, looking, require_writable
 from bot.commands import catalogue, dispatch
-from bot.commands.registry import Call, Command, Later
+from bot.commands.registry import Call, Command, Given, Later
 from bot.delivery.platform import Answer
 from bot.errors import Refusal
 from bot.events import Place, Request
@@ -82,27 +82,23 @@ async def command(core: Core, visit: Visit, line: str, message_id: int) -> Answe
     name, text = [*line.strip().removeprefix("/").split(maxsplit=1), "", ""][:2]
     found = catalogue.find(name, text) or (name in catalogue.PRESSABLE and (catalogue.PRESSABLE[name], text))
     if not found:
-        raise Unsuitable("I don't know that command. /help lists them.")
-    return await _run(core, visit, found[0], found[1], message_id)
+        raise Unsuitable(dispatch.UNKNOWN)
+    return await _run(core, visit, found[0], Given(found[1], message_id))
 
 
 async def press(core: Core, visit: Visit, action: str, text: str | None) -> Answer | None:
     """A button's action, or a form's with its text."""
     try:
-        pressed, (_, target, argument, seal) = dispatch.read_press(action, text)
+        pressed, given = dispatch.read_press(action, text)
     except Refusal as refusal:
         raise Unsuitable(str(refusal)) from None
-    return await _run(
-        core, visit, pressed, text or argument, target, seal, storable(argument) if text else ""
-    )
+    return await _run(core, visit, pressed, given)
 
 
-async def _run(
-    core: Core, visit: Visit, command: Command, text: str, message_id: int, seal: str = "", about: str = ""
-) -> Answer | None:
+async def _run(core: Core, visit: Visit, command: Command, given: Given) -> Answer | None:
     if not reaches(visit, command):
         raise Forbidden(f"A link is for one story, so give /{command.name} in the chat.")
-    await require_admitted(core, visit, text)
+    await require_admitted(core, visit, given.text)
 
     async def run(scene: Scene, call: Call) -> Answer | Later | None:
         adapt(scene, visit)
@@ -110,8 +106,5 @@ async def _run(
             await passages.find(scene, call.target.id)
         return await command.run(scene, call)
 
-    request, wrapped = (
-        Request(place=visit.place, person=visit.person),
-        replace(command, run=run, private_too=False),
-    )
-    return await dispatch.run(core, request, wrapped, text, message_id=message_id, seal=seal, about=about)
+    request = Request(place=visit.place, person=visit.person)
+    return await dispatch.run(core, request, replace(command, run=run, private_too=False), given)

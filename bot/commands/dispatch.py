@@ -1,19 +1,17 @@
 """Every route to a command ends here: typed, pressed or reacted. One place turns errors into answers."""
 
-import asyncio
 import contextlib
 import logging
-import time
 from collections.abc import Sequence
 from dataclasses import replace
 
-from bot.commands import catalogue
+from bot.commands import catalogue, standing_in
 from bot.commands.buttons import Press
-from bot.commands.registry import Call, Command, Later
+from bot.commands.registry import Call, Command, Given, Later
 from bot.delivery.markup import escape
 from bot.delivery.platform import Answer, File
 from bot.errors import Refusal
-from bot.events import Person, Place, Request, Upload
+from bot.events import Request
 from bot.moderation import gate
 from bot.session import outage, rights, rules
 from bot.session.core import Core
@@ -28,20 +26,19 @@ from storage.records import Message
 log = logging.getLogger(__name__)
 
 _SUGGESTIONS = 25
-MOST_PASSED_BYTES = 20_000_000
-_SLOW_SECONDS = 2
 _BARRED_SECONDS = 600
 _LIMITED_SECONDS = 60
 _NEVER_LIMITED = ("stop", "stop_one")
 # It names no wait, so that a platform whose answers are public can tell a repeat and leave it unsaid.
 TOO_MANY = "That is too many commands and button presses in one minute. Try again shortly."
+UNKNOWN = "I don't know that command. /help lists them."
 
 
 def refusal_answer(refusal: Refusal) -> Answer:
     return Answer(escape(str(refusal)), refusal.offers, refused=True)
 
 
-def read_press(action: str, text: str | None) -> tuple[Command, Press]:
+def read_press(action: str, text: str | None) -> tuple[Command, Given]:
     """A button's action, or a form's with its text."""
     try:
         press = Press.read(action)
@@ -50,39 +47,44 @@ def read_press(action: str, text: str | None) -> tuple[Command, Press]:
         raise Refusal("That button no longer works.") from None
     if text is not None and not text.strip():
         raise Refusal("That was blank, so nothing changed.")
-    return command, press
+    about = storable(press.text) if text else ""
+    return command, Given(text or press.text, press.target, press.seal, about)
 
 
-async def run(
-    core: Core,
-    request: Request,
-    command: Command,
-    text: str,
-    *,
-    message_id: int = 0,
-    seal: str = "",
-    about: str = "",
-) -> Answer | None:
-    committing, quiet, (place, person) = False, 0, _acting_in(core, request, command)
+async def run_typed(core: Core, request: Request, name: str, text: str) -> Answer | None:
+    found = catalogue.find(name, text)
+    return await run(core, request, found[0], Given(found[1])) if found else Answer(UNKNOWN, refused=True)
+
+
+async def run(core: Core, request: Request, command: Command, given: Given) -> Answer | None:
+    may_stand_in = command.private_too and request.place.private
+    group = standing_in.came_from(core, request.person.id) if may_stand_in else None
+    place, person = group or (request.place, request.person)
+    committing, quiet = False, 0
     try:
         if place != request.place and not core.share.owns(place.space):
-            return await _pass_on(core, place, request, command.name, text, (message_id, seal, about))
+            return await standing_in.pass_on(core, place.space, run_passed_on, request, command.name, given)
         async with writing(core, place, person) as scene:
             scene.asked_privately = request.place.private
             if request.receipt and await spaces.has_receipt(scene.db, request.receipt):
                 return None
             scene.receipt = request.receipt
-            if (not scene.served or rights.shut_out(scene)) and rights.role(scene) < Role.OWNER:
-                quiet = _BARRED_SECONDS * (not scene.served or rights.role(scene) < Role.MODERATOR)
+            barred = _why_barred(scene)
+            quiet = _BARRED_SECONDS if barred and not scene.is_owner else 0
             limited = not quiet and command.name not in _NEVER_LIMITED and not rights.spend_command(scene)
             quiet = _LIMITED_SECONDS if limited else quiet
-            _require_service(scene, command, text)
+            _require_service(scene, command, barred, given.text)
             if limited:
                 raise Refusal(TOO_MANY)
-            target = await _target(scene, request, command, message_id)
-            text = storable(text).strip()
             call = Call(
-                command.name, text, target, seal, request.upload, about, request.target, request.target_author
+                command.name,
+                storable(given.text).strip(),
+                await _target(scene, request, command, given.message_id),
+                given.seal,
+                request.upload,
+                given.about,
+                request.target,
+                request.target_author,
             )
             answer = await command.run(scene, call)
             committing = True
@@ -107,40 +109,12 @@ async def run(
         return Answer("Something went wrong, and nothing was changed. The log has the details.", refused=True)
 
 
-async def _pass_on(
-    core: Core, place: Place, request: Request, name: str, text: str, pressed: tuple[int, str, str]
-) -> Answer | None:
-    """To the worker that owns the group which a private chat stands in for."""
-    upload = request.upload
-    if upload and upload.size > MOST_PASSED_BYTES:
-        raise Refusal(f"A file sent here for a group can be at most {MOST_PASSED_BYTES // 10**6} MB.")
-    try:
-        file = File(upload.name, await upload.read()) if upload else None
-    except OSError:
-        raise Refusal("That file could not be downloaded. Send it again.") from None
-    plain = replace(request, upload=None, on_slow_work=None)
-    slow = asyncio.get_running_loop().call_later(_SLOW_SECONDS, request.on_slow_work or str)
-    try:
-        return await core.share.at(
-            core, place.space, run_passed_on, plain, file, name, storable(text), pressed
-        )
-    finally:
-        slow.cancel()
-
-
 @errand
 async def run_passed_on(
-    core: Core, request: Request, file: File | None, name: str, text: str, pressed: tuple[int, str, str]
+    core: Core, request: Request, file: File | None, name: str, given: Given
 ) -> Answer | None:
-    if file:
-
-        async def read() -> bytes:
-            return file.data
-
-        request = replace(request, upload=Upload(file.name, len(file.data), read))
-    message_id, seal, about = pressed
-    command = catalogue.COMMANDS.get(name) or catalogue.PRESSABLE[name]
-    return await run(core, request, command, text, message_id=message_id, seal=seal, about=about)
+    upload = standing_in.as_upload(file) if file else None
+    return await run(core, replace(request, upload=upload), catalogue.PRESSABLE[name], given)
 
 
 async def suggest(core: Core, request: Request, command: Command, typed: Sequence[str]) -> list[str]:
@@ -149,29 +123,27 @@ async def suggest(core: Core, request: Request, command: Command, typed: Sequenc
         return []
     try:
         async with writing(core, request.place, request.person) as scene:
-            _require_service(scene, command, "")
+            _require_service(scene, command, _why_barred(scene))
             values = await option.suggest(scene, typed)
     except Refusal:
         return []
     return [value for value in values if typed[-1].casefold() in value.casefold()][:_SUGGESTIONS]
 
 
-def _acting_in(core: Core, request: Request, command: Command) -> tuple[Place, Person]:
-    """The group that sent this person to their private chat, if one did."""
-    until, place, person = core.private_entries.get(request.person.id, (0, request.place, request.person))
-    sent_here = command.private_too and request.place.private and time.monotonic() < until
-    return (place, person) if sent_here else (request.place, request.person)
+def _why_barred(scene: Scene) -> str:
+    """Why this person's commands are not taken here, if they are not."""
+    if not scene.served:
+        return CLOSED
+    reason = rights.shut_out(scene) if rights.role(scene) < Role.MODERATOR else ""
+    return reason if scene.is_discreet else reason.partition(gate.REASON)[0]
 
 
-def _require_service(scene: Scene, command: Command, text: str) -> None:
+def _require_service(scene: Scene, command: Command, barred: str, text: str = "") -> None:
     if not command.open_to_all:
-        if not scene.served and not (scene.is_owner and command.moderators_only):
-            raise Refusal(CLOSED)
-        standing, reason = rights.role(scene), rights.shut_out(scene)
-        if reason and standing < Role.MODERATOR:
-            raise Refusal(reason if scene.is_discreet else reason.partition(gate.REASON)[0])
+        if barred and not (scene.is_owner and command.moderators_only):
+            raise Refusal(barred)
         if command.moderators_only:
-            rules.check(Action.MODERATE, scene.mode, standing, scene.policy.control, set())
+            rules.check(Action.MODERATE, scene.mode, rights.role(scene), scene.policy.control, set())
     if scene.core.closing:
         raise Refusal("I am restarting. Try again in a moment.")
     if len(text) > MAX_MESSAGE_CHARACTERS:

@@ -11,6 +11,16 @@ from storage.records import Message
 
 
 @dataclass(frozen=True, slots=True)
+class Given:
+    """What came with a command, typed or in a button, before it is checked and becomes a `Call`."""
+
+    text: str = ""
+    message_id: int = 0
+    seal: str = ""
+    about: str = ""
+
+
+@dataclass(frozen=True, slots=True)
 class Call:
     name: str
     text: str = ""
@@ -44,14 +54,10 @@ class Option:
     name: str
     help: str
     suggest: Suggest | None = None
-    kind: Literal["text", "number", "person", "person_or_role", "channel"] = "text"
+    kind: Literal["text", "person", "person_or_role"] = "text"
     """A platform with pickers offers one, and passes the id that it has minted for the choice."""
     unset: str = ""
     """Joined in its place if it is left out and a later one is given, which could be mistaken for it."""
-
-    @property
-    def suggests(self) -> bool:
-        return self.suggest is not None
 
 
 @dataclass(frozen=True, slots=True)

@@ -107,7 +107,12 @@ class Abilities:
     trusted: bool = False
     """Whoever is here runs the program, and so is an owner."""
     reactions: Mapping[str, str] = field(default_factory=dict)
-    """Emoji, without variation selectors, and the command line that each runs."""
+    """Emoji, as `bare_emoji` gives them, and the command line that each runs."""
+
+
+def bare_emoji(emoji: str) -> str:
+    """Platforms and people add a variation selector to some emoji, or leave it out."""
+    return emoji.replace("\ufe0f", "")
 
 
 class PostGoneError(Exception):

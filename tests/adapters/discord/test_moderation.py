@@ -21,12 +21,12 @@ async def answer(server, person, name, text="", channel=HALL, **options):
 
 async def test_people_are_picked_and_mod_is_hidden_from_nobody(server):
     [mod] = (command for command in server.chat.commands if command["name"] == "mod")
-    types = {"text": 3, "number": 4, "person": 6, "channel": 7, "person_or_role": 9}
+    types = {"text": 3, "person": 6, "person_or_role": 9}
     for sub in mod["options"]:
         wanted = [types[option.kind] for option in COMMANDS[f"mod {sub['name']}"].options]
         assert [option["type"] for option in sub.get("options", [])] == wanted
     assert mod["default_member_permissions"] is None
-    assert picking.as_text({"type": 7, "value": "12"}, {}) == "discord:12"
+    assert picking.as_text({"type": 6, "value": "12"}, {}) == "discord:12"
     assert picking.as_text({"type": 4, "value": 0}, {}) == "0"
 
 
