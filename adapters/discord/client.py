@@ -16,9 +16,9 @@ from adapters.discord.lanes import NETWORK_FAULTS, Lanes
 from adapters.discord.listener import Listener
 from adapters.discord.places import Own
 from adapters.discord.platform import DiscordPlatform
-from adapters.discord.reactions import plain
 from adapters.discord.settings import DiscordSettings
 from adapters.discord.voices import WebhookVoices
+from bot.delivery.platform import bare_emoji
 from bot.errors import SetupError
 from bot.hub import Hub
 
@@ -62,7 +62,7 @@ async def serve(settings: DiscordSettings, hub: Hub, shard: Connection | None = 
             invite = discord.utils.oauth_url(own.application, permissions=PERMISSIONS)
             log.info("Signed in to Discord as %s. Add it to a server with %s", client.user, invite)
             lanes.start(partial(commands.sync, client, own.application))
-        reactions = {plain(emoji): line for emoji, line in settings.reactions.items()}
+        reactions = {bare_emoji(emoji): line for emoji, line in settings.reactions.items()}
         listener = Listener(
             client, hub, lanes, reactions, Inbox(own, hub, lanes, settings, await hub.proxied_spaces())
         )

@@ -15,6 +15,7 @@ from discord import InteractionType
 from adapters.discord import commands, drawing, incoming, picking
 from adapters.discord.lanes import NETWORK_FAULTS, Lanes
 from adapters.discord.places import person_of, place_of
+from adapters.recent import Recent
 from bot.commands.catalogue import COMMANDS
 from bot.delivery import markup
 from bot.delivery.platform import Answer, Button, File, Form
@@ -33,7 +34,7 @@ class Interactions:
     def __init__(self, hub: Hub, lanes: Lanes) -> None:
         self._hub = hub
         self._lanes = lanes
-        self._held_forms: dict[str, Form] = {}
+        self._held_forms: Recent[str, Form] = Recent(_MOST_HELD_FORMS)
 
     async def handle(self, interaction: discord.Interaction, channel_id: int) -> None:
         request = Request(
@@ -117,8 +118,6 @@ class Interactions:
         """Offer a form that Discord will not open now behind a button, whose press can open it."""
         action = f"{_HELD_FORM}{interaction.id}"
         self._held_forms[action] = form
-        if len(self._held_forms) > _MOST_HELD_FORMS:
-            del self._held_forms[next(iter(self._held_forms))]
         return Answer(
             answer.text or markup.escape(form.title), (Button("Open the editor", action), *answer.buttons)
         )

@@ -7,12 +7,12 @@ deletes the original. The three events can come in any order, and only text and 
 import asyncio
 import re
 import time
-from collections import OrderedDict
 from collections.abc import Collection
 from dataclasses import dataclass, field
 
 import discord
 
+from adapters.recent import Recent
 from bot.events import PostId
 
 PLURALKIT, TUPPERBOX = 466378653216014359, 431544605209788416
@@ -55,7 +55,7 @@ class Note:
 
 
 @dataclass
-class _Recent:
+class _Latest:
     notes: dict[PostId, Note] = field(default_factory=dict)
     deleted: dict[PostId, float] = field(default_factory=dict)
 
@@ -64,8 +64,8 @@ class Pairing:
     """Tell it of events as they arrive. Nothing here waits."""
 
     def __init__(self) -> None:
-        self._channels: dict[int, _Recent] = {}
-        self._last_copies: OrderedDict[tuple[int, int], discord.Message] = OrderedDict()
+        self._channels: dict[int, _Latest] = {}
+        self._last_copies: Recent[tuple[int, int], discord.Message] = Recent(_MOST_LAST_COPIES)
         self._next_sweep = 0.0
 
     def posted(self, message: discord.Message) -> Note:
@@ -107,7 +107,7 @@ class Pairing:
         if original := self._recent(copy.message.channel.id).notes.get(post):
             self._pair(original, copy)
 
-    def _match(self, recent: _Recent, news: PostId) -> None:
+    def _match(self, recent: _Latest, news: PostId) -> None:
         """Look again at the copies that the post `news` could bear on."""
         for copy in (note for key, note in recent.notes.items() if 0 <= key - news < _APART):
             if is_copy(copy.message) and not copy.original and (found := self.candidates(copy)):
@@ -121,13 +121,9 @@ class Pairing:
         copy.original = original
         copy.settled.set()
         original.settled.set()
-        key = copy.message.channel.id, original.message.author.id
-        self._last_copies[key] = copy.message
-        self._last_copies.move_to_end(key)
-        if len(self._last_copies) > _MOST_LAST_COPIES:
-            self._last_copies.popitem(last=False)
+        self._last_copies[copy.message.channel.id, original.message.author.id] = copy.message
 
-    def _recent(self, channel_id: int) -> _Recent:
+    def _recent(self, channel_id: int) -> _Latest:
         now = time.monotonic()
         if now > self._next_sweep:
             self._next_sweep, oldest = now + _KEEP_SECONDS / 3, now - _KEEP_SECONDS
@@ -135,7 +131,7 @@ class Pairing:
                 recent.notes = {key: note for key, note in recent.notes.items() if note.arrived > oldest}
                 recent.deleted = {key: when for key, when in recent.deleted.items() if when > oldest}
             self._channels = {key: each for key, each in self._channels.items() if each.notes or each.deleted}
-        return self._channels.setdefault(channel_id, _Recent())
+        return self._channels.setdefault(channel_id, _Latest())
 
 
 def _fits(original: Note, copy: discord.Message) -> bool:

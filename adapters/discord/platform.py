@@ -41,6 +41,7 @@ class DiscordPlatform:
     ) -> None:
         self._client = client
         self._own = own
+        self._call = partial(rest.call, client)
         self.abilities = Abilities(
             overall=Rate(45, 1),
             row_width=drawing.ROW_WIDTH,
@@ -135,9 +136,6 @@ class DiscordPlatform:
     async def _change(self, method: str, place: Place, post: PostId, **options: Any) -> None:
         route = _route(method, "/messages/{message_id}", place.channel, message_id=post)
         await rest.change(self._client, snowflake(place.channel), partial(self._call, route, **options))
-
-    async def _call(self, route: Route, **options: Any) -> Any:
-        return await rest.call(self._client, route, **options)
 
 
 def _route(method: str, tail: str, channel: str, **parameters: Any) -> Route:

@@ -8,15 +8,12 @@ import discord
 
 from adapters.discord.lanes import Lanes
 from adapters.discord.places import cached_channel, find_member, find_place, mint, own_permissions, person_of
+from adapters.recent import Recent
+from bot.delivery.platform import bare_emoji
 from bot.events import Person, Request
 from bot.hub import Hub
 
 _MOST_STANDING = 1000
-
-
-def plain(emoji: str) -> str:
-    """Discord adds a variation selector to some emoji, and the core's table has none."""
-    return emoji.replace("\ufe0f", "")
 
 
 class Reactions:
@@ -31,13 +28,13 @@ class Reactions:
         self._lanes = lanes
         self._meaningful = meaningful
         # A removal names neither its roles nor who made it, so only those listed here count.
-        self._standing: dict[tuple[int, int, str], Request] = {}
+        self._standing: Recent[tuple[int, int, str], Request] = Recent(_MOST_STANDING)
 
     def matters(self, event: discord.RawReactionActionEvent) -> bool:
-        return plain(str(event.emoji)) in self._meaningful
+        return bare_emoji(str(event.emoji)) in self._meaningful
 
     async def handle(self, event: discord.RawReactionActionEvent) -> None:
-        emoji = plain(str(event.emoji))
+        emoji = bare_emoji(str(event.emoji))
         key = event.message_id, event.user_id, emoji
         if event.event_type == "REACTION_REMOVE":
             if standing := self._standing.pop(key, None):
@@ -59,8 +56,6 @@ class Reactions:
             )
         else:
             self._standing[key] = request
-            if len(self._standing) > _MOST_STANDING:
-                del self._standing[next(iter(self._standing))]
 
     async def _person(self, event: discord.RawReactionActionEvent) -> Person:
         if event.member:

@@ -13,6 +13,7 @@ from adapters.discord import drawing, rest
 from adapters.discord.places import cached_channel, link_to, own_permissions, snowflake
 from adapters.discord.rest import RefusedError
 from adapters.discord.webhooks import ChannelWebhooks
+from adapters.recent import Recent
 from bot.delivery.platform import PostGoneError, RejectedError, Speaker, Turn, View, VoiceLostError
 from bot.events import Place, PostId
 
@@ -25,6 +26,8 @@ _LINKED = "+link"
 """Ends the voice of a post that shows its quote, so that edits keep the link."""
 _STRAYS_AMONG = 20
 _CLOCK_SKEW_SECONDS = 5
+MOST_CHANNELS = 4096
+"""More than the bot can post in within a minute, for which a channel's count of posts has to last."""
 
 
 class WebhookVoices:
@@ -33,7 +36,7 @@ class WebhookVoices:
     def __init__(self, client: discord.Client, avatar: Callable[[int], Awaitable[bytes | None]]) -> None:
         self._client = client
         self._avatar = avatar
-        self._channels: dict[int, ChannelWebhooks] = {}
+        self._channels: Recent[int, ChannelWebhooks] = Recent(MOST_CHANNELS)
 
     def possible(self, place: Place) -> bool:
         if place.private:
@@ -120,9 +123,8 @@ class WebhookVoices:
 
     def _webhooks(self, place: Place) -> ChannelWebhooks:
         home = snowflake(place.parent or place.channel)
-        if home not in self._channels:
-            self._channels[home] = ChannelWebhooks(self._client, home)
-        return self._channels[home]
+        webhooks = self._channels[home] = self._channels.get(home) or ChannelWebhooks(self._client, home)
+        return webhooks
 
     def _channel(self, place: Place, channel: str) -> discord.abc.GuildChannel | discord.Thread | None:
         return cached_channel(self._client, snowflake(place.space), snowflake(channel))

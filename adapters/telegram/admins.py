@@ -2,12 +2,12 @@
 
 import logging
 import time
-from collections import OrderedDict
 from typing import Any
 
 from telegram import Chat, User
 from telegram.error import TelegramError
 
+from adapters.recent import Recent
 from adapters.telegram.transport import Api
 
 log = logging.getLogger(__name__)
@@ -22,7 +22,7 @@ REMEMBERED_CHATS = 2048
 class Admins:
     def __init__(self, api: Api) -> None:
         self._api = api
-        self._known: OrderedDict[int, tuple[float, dict[int, bool]]] = OrderedDict()
+        self._known: Recent[int, tuple[float, dict[int, bool]]] = Recent(REMEMBERED_CHATS)
 
     async def include(self, chat: int, sender: User | Chat) -> bool:
         if isinstance(sender, Chat):
@@ -54,7 +54,4 @@ class Admins:
             admins = {each["user"]["id"]: each.get("can_delete_messages", False) for each in found}
             keep = FRESH_SECONDS if self._api.id in admins else UNTOLD_SECONDS
         self._known[chat] = (time.monotonic() + keep, admins)
-        self._known.move_to_end(chat)
-        if len(self._known) > REMEMBERED_CHATS:
-            self._known.popitem(last=False)
         return admins

@@ -3,11 +3,10 @@
 import asyncio
 from typing import Any
 
-from telegram import InputFile
 from telegram.error import RetryAfter, TelegramError
 
-from adapters.telegram import drawing, ids
-from adapters.telegram.platform import seconds_of
+from adapters.telegram import drawing
+from adapters.telegram.platform import replying_to, seconds_of, send_file
 from adapters.telegram.transport import Api
 from bot.delivery import markup
 from bot.delivery.platform import Answer, File, View
@@ -15,7 +14,6 @@ from bot.events import Place, PostId
 from bot.hub import Hub
 
 _CAPTION_LENGTH = 1024
-_UPLOAD_SECONDS = 300
 _FLOOD_WAITS = 3
 
 
@@ -42,14 +40,10 @@ def _caption(answer: Answer) -> dict[str, Any]:
 
 
 async def _upload(api: Api, place: Place, file: File, caption: dict[str, Any], quote: PostId | None) -> None:
-    chat, topic = ids.address_of(place)
-    document = InputFile(file.data, drawing.encodable(file.name))
-    call = {"chat_id": chat, "message_thread_id": topic, "document": document, **caption}
-    if quote is not None:
-        call["reply_parameters"] = {"message_id": quote, "allow_sending_without_reply": True}
+    extras = caption if quote is None else caption | {"reply_parameters": replying_to(quote)}
     for waits_left in reversed(range(_FLOOD_WAITS + 1)):
         try:
-            await api.call("sendDocument", call, _UPLOAD_SECONDS)
+            await send_file(api, place, file, extras)
         except RetryAfter as error:
             if not waits_left:
                 raise

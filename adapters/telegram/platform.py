@@ -1,7 +1,6 @@
 """Telegram as the core's `Platform`."""
 
 import contextlib
-from collections import OrderedDict
 from collections.abc import Callable, Iterator, Mapping
 from datetime import timedelta
 from typing import Any
@@ -10,6 +9,7 @@ import orjson
 from telegram import InputFile
 from telegram.error import BadRequest, ChatMigrated, Forbidden, RetryAfter, TelegramError
 
+from adapters.recent import Recent
 from adapters.telegram import drawing, ids
 from adapters.telegram.transport import Api
 from bot.delivery import splitting
@@ -55,7 +55,7 @@ class TelegramPlatform:
         """The chats that have topics, as their latest updates said."""
         self._api = api
         self._migrated = migrated
-        self._shown: OrderedDict[tuple[int, PostId], int] = OrderedDict()
+        self._shown: Recent[tuple[int, PostId], int] = Recent(REMEMBERED_POSTS)
 
     def pace(self, place: Place) -> Pace:
         return Pace(place.space, PRIVATE_RATES, 1.5) if place.private else Pace(place.space, GROUP_RATES, 4)
@@ -74,22 +74,18 @@ class TelegramPlatform:
         chat, topic = ids.address_of(place)
         where: dict[str, Any] = {"chat_id": chat, "message_thread_id": topic}
         if view.quote:
-            where["reply_parameters"] = {"message_id": view.quote, "allow_sending_without_reply": True}
+            where["reply_parameters"] = replying_to(view.quote)
             # A reply always notifies the quoted person; the nearest to no ping is a silent one.
             where["disable_notification"] = not place.private
         content = drawing.draw(view)
         with self._errors(chat):
             post: PostId = (await self._write("sendMessage", where, content, view))["message_id"]
-        self._remember(chat, post, content)
+        self._shown[chat, post] = _digest(content)
         return post
 
     async def post_file(self, place: Place, file: File) -> PostId:
-        chat, topic = ids.address_of(place)
-        document = InputFile(file.data, drawing.encodable(file.name))
-        call = {"chat_id": chat, "message_thread_id": topic, "document": document}
-        with self._errors(chat):
-            post: PostId = (await self._api.call("sendDocument", call, UPLOAD_SECONDS))["message_id"]
-        return post
+        with self._errors(ids.address_of(place)[0]):
+            return await send_file(self._api, place, file, {})
 
     async def revise(self, place: Place, post: PostId, view: View) -> None:
         chat, _ = ids.address_of(place)
@@ -105,7 +101,7 @@ class TelegramPlatform:
                         raise PostGoneError from None
                     if not _says(error, "message is not modified"):
                         raise
-        self._remember(chat, post, content)
+        self._shown[chat, post] = _digest(content)
 
     async def remove(self, place: Place, post: PostId) -> None:
         chat, _ = ids.address_of(place)
@@ -144,11 +140,6 @@ class TelegramPlatform:
                 raise
         return await self._api.call(method, where | drawing.draw(view, plain=True))
 
-    def _remember(self, chat: int, post: PostId, content: dict[str, Any]) -> None:
-        self._shown[chat, post] = _digest(content)
-        if len(self._shown) > REMEMBERED_POSTS:
-            self._shown.popitem(last=False)
-
     @contextlib.contextmanager
     def _errors(self, chat: int) -> Iterator[None]:
         try:
@@ -163,6 +154,18 @@ class TelegramPlatform:
             raise RejectedError(error.message) from None
         except TelegramError as error:
             raise UnreachableError(error.message) from None
+
+
+async def send_file(api: Api, place: Place, file: File, extras: dict[str, Any]) -> PostId:
+    chat, topic = ids.address_of(place)
+    document = InputFile(file.data, drawing.encodable(file.name))
+    call = {"chat_id": chat, "message_thread_id": topic, "document": document, **extras}
+    post: PostId = (await api.call("sendDocument", call, UPLOAD_SECONDS))["message_id"]
+    return post
+
+
+def replying_to(post: PostId) -> dict[str, Any]:
+    return {"message_id": post, "allow_sending_without_reply": True}
 
 
 def seconds_of(error: RetryAfter) -> float:

@@ -29,7 +29,7 @@ from adapters.telegram.reading import Reading
 from adapters.telegram.transport import Api
 from bot.commands.catalogue import GROUPS, find
 from bot.delivery import markup
-from bot.delivery.platform import Answer
+from bot.delivery.platform import Answer, bare_emoji
 from bot.events import Posted, PostId, Request
 from bot.hub import Hub
 
@@ -45,7 +45,7 @@ class Router:
         self._tasks = tasks
         self._people = People(api, hub)
         self._pieces = Pieces()
-        reactions = {_bare(emoji): command for emoji, command in reactions.items()}
+        reactions = {bare_emoji(emoji): command for emoji, command in reactions.items()}
         self.platform = TelegramPlatform(api, reactions, self._migrated)
 
     def plan(self, raw: dict[str, Any], missed: bool) -> Job | None:
@@ -173,7 +173,7 @@ class Router:
         chat, sender = change.chat.id, change.actor_chat or change.user
         before = {each.emoji for each in change.old_reaction if isinstance(each, ReactionTypeEmoji)}
         now = [each.emoji for each in change.new_reaction if isinstance(each, ReactionTypeEmoji)]
-        added = (_bare(emoji) for emoji in now if emoji not in before)
+        added = (bare_emoji(emoji) for emoji in now if emoji not in before)
         # Most reactions are only feelings, and are not worth a look-up of the admins.
         emoji = next((each for each in added if each in self.platform.abilities.reactions), None)
         if emoji is None or sender is None:
@@ -244,7 +244,3 @@ def _toast(answer: Answer) -> dict[str, Any]:
     ):
         return {}
     return {"text": drawing.encodable(text), "show_alert": len(text) > GLANCE_LENGTH}
-
-
-def _bare(emoji: str) -> str:
-    return emoji.replace("\ufe0f", "")

@@ -1,11 +1,11 @@
 """Whom an @username means. The Bot API cannot look one up, so those seen in each group are remembered."""
 
-from collections import OrderedDict
 from contextlib import suppress
 
 from telegram import Chat, User
 from telegram.error import TelegramError
 
+from adapters.recent import Recent
 from adapters.telegram.admins import LOOKUP_SECONDS
 from adapters.telegram.transport import Api
 
@@ -15,15 +15,11 @@ REMEMBERED = 10_000
 class Usernames:
     def __init__(self, api: Api) -> None:
         self._api = api
-        self._seen: OrderedDict[tuple[int, str], User | Chat] = OrderedDict()
+        self._seen: Recent[tuple[int, str], User | Chat] = Recent(REMEMBERED)
 
     def note(self, chat: int, sender: User | Chat | None) -> None:
         if sender and sender.username:
-            key = chat, sender.username.lower()
-            self._seen[key] = sender
-            self._seen.move_to_end(key)
-            if len(self._seen) > REMEMBERED:
-                self._seen.popitem(last=False)
+            self._seen[chat, sender.username.lower()] = sender
 
     async def find(self, chat: int, username: str) -> User | Chat | None:
         found = self._seen.get((chat, username.lower()))

@@ -4,7 +4,7 @@ import logging
 
 import pytest
 
-from adapters.discord.voices import username
+from adapters.discord.voices import MOST_CHANNELS, username
 from bot.delivery.platform import Button, Speaker, View
 from bot.events import Place
 from bot.hub import Hub
@@ -95,6 +95,22 @@ async def test_a_thread_uses_its_parents_webhook_also_archived_and_after_a_resta
     await spot.show("")
     assert post.deleted
     assert len(server.chat.webhooks) == 1
+
+
+async def test_only_so_many_channels_webhooks_are_remembered_and_the_rest_are_found_again(server):
+    spot = Spot(server)
+    await spot.show("One.")
+    (post,) = server.replies()
+    voices = server.bot.hub._core.boards["discord"].platform.abilities.voices
+    for number in range(MOST_CHANNELS):
+        voices._webhooks(Place(spot.place.space, f"discord:{number}"))
+    assert server.chat.channel(HALL).id not in voices._channels
+
+    await spot.show("Two.")
+
+    assert (post.text, post.deleted) == ("Two.", False)
+    assert len(server.chat.webhooks) == 1
+    assert len(voices._channels) == MOST_CHANNELS
 
 
 async def test_a_deleted_webhook_is_made_anew_and_its_frozen_post_replaced(server):
