@@ -18,7 +18,7 @@ from bot.models.settings import ModelSettings
 from bot.session.policy import Policy
 
 
-def _shaped(pattern: str, rule: str) -> AfterValidator:
+def shaped(pattern: str, rule: str) -> AfterValidator:
     def check(text: str) -> str:
         if not re.fullmatch(pattern, text):
             raise ValueError(rule)
@@ -29,10 +29,7 @@ def _shaped(pattern: str, rule: str) -> AfterValidator:
 
 # A model's name travels inside buttons, which hold few bytes.
 ModelName = Annotated[
-    str, _shaped(r"[A-Za-z0-9._-]{1,32}", "a name has at most 32 letters, digits, dots and dashes")
-]
-PersonId = Annotated[
-    str, _shaped(r"(discord|telegram):[0-9]+", 'an owner is written as "discord:123" or "telegram:456"')
+    str, shaped(r"[A-Za-z0-9._-]{1,32}", "a name has at most 32 letters, digits, dots and dashes")
 ]
 _Dollars = Annotated[float, Field(ge=0, allow_inf_nan=False)]
 
@@ -42,7 +39,7 @@ class Table(BaseModel):
 
 
 class Access(Table):
-    owners: tuple[PersonId, ...] = ()
+    owners: tuple[str, ...] = ()
     open: bool = False
 
 

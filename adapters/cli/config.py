@@ -4,7 +4,7 @@ import difflib
 import tomllib
 from pathlib import Path
 from types import UnionType
-from typing import Any, Literal, get_args
+from typing import Annotated, Any, Literal, get_args
 
 from pydantic import BaseModel, Field, ValidationError
 from pydantic_core import ErrorDetails
@@ -12,10 +12,20 @@ from pydantic_core import ErrorDetails
 from adapters.discord.settings import DiscordSettings
 from adapters.telegram.settings import TelegramSettings
 from adapters.web.settings import WebSettings
-from bot.config import CoreConfig, Table
+from bot.config import Access, CoreConfig, Table, shaped
 from bot.errors import SetupError
 
 DEFAULT_FILE = Path("config.toml")
+
+_Owner = Annotated[
+    str, shaped(r"(discord|telegram):[0-9]+", 'an owner is written as "discord:123" or "telegram:456"')
+]
+
+
+class PlatformAccess(Access):
+    """The core takes any id. Only here is it known what the platforms' ids look like."""
+
+    owners: tuple[_Owner, ...] = ()
 
 
 class Storage(Table):
@@ -33,6 +43,7 @@ class Metrics(Table):
 
 
 class Config(CoreConfig):
+    access: PlatformAccess = PlatformAccess()
     storage: Storage = Storage()
     discord: DiscordSettings = Field(default_factory=DiscordSettings)
     telegram: TelegramSettings = Field(default_factory=TelegramSettings)

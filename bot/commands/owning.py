@@ -59,7 +59,7 @@ async def list_spaces(scene: Scene, call: Call) -> Answer | None:
         )
     key = f"{scene.place.platform}:{key}" if re.fullmatch(r"-?\d+", key) else key or scene.place.space
     if action not in ("allow", "remove") or not re.fullmatch(r"[a-z]+:[\w:-]{1,40}", key):
-        raise Refusal("Send /mod spaces allow or remove, and an id such as discord:123 or telegram:-100456.")
+        raise Refusal(f"Send /mod spaces allow or remove, and an id such as {scene.place.space}.")
     _serve(scene, key, served=action == "allow")
     if action == "allow":
         return Answer(f"I now serve {escape(key)}.")
