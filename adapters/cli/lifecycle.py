@@ -2,31 +2,41 @@
 
 import asyncio
 import contextlib
+import gc
 import logging
 import signal
 import sys
-
-from bot.hub import Hub
+from collections.abc import Callable
+from typing import TypeAlias
 
 log = logging.getLogger(__name__)
 
 _OPEN_FILES = 65_536
 
+Cancel: TypeAlias = Callable[[], object]
 
-def finish_on_sigterm(hub: Hub, seconds: float) -> None:
-    """SIGTERM cancels this task once running replies have had `seconds` to end. A second ends the wait."""
-    if sys.platform == "win32":
-        return
-    loop, serving = asyncio.get_running_loop(), asyncio.current_task()
+
+def on_sigterm(handle: Callable[[], object]) -> None:
+    if sys.platform != "win32":
+        asyncio.get_running_loop().add_signal_handler(signal.SIGTERM, handle)
+
+
+def stop_on_sigterm(seconds: float, begin: Callable[[Cancel], Cancel]) -> None:
+    """SIGTERM calls `begin` with what cancels this task. A second one calls what `begin` returned."""
+    serving = asyncio.current_task()
     assert serving
 
-    def begin() -> None:
+    def first() -> None:
         log.info("Stopping. Running replies have %g s to finish.", seconds)
-        waiting = loop.create_task(hub.let_finish(seconds))
-        waiting.add_done_callback(lambda _: serving.cancel())
-        loop.add_signal_handler(signal.SIGTERM, waiting.cancel)
+        on_sigterm(begin(serving.cancel))
 
-    loop.add_signal_handler(signal.SIGTERM, begin)
+    on_sigterm(first)
+
+
+def end_start_up() -> None:
+    """What start-up has kept need never be looked at again."""
+    gc.freeze()
+    gc.enable()
 
 
 def allow_many_connections() -> None:

@@ -3,9 +3,9 @@
 import asyncio
 import contextlib
 import gc
-import signal
 import sys
-from collections.abc import Callable, Coroutine
+from collections.abc import Callable, Coroutine, Iterator
+from functools import partial
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -14,6 +14,7 @@ import typer
 from adapters.cli import config, files, lifecycle, serving
 from adapters.cli.logs import start_logging
 from bot.errors import SetupError
+from bot.hub import Hub
 from bot.transfer.exporting import Format, Style
 from storage.database import is_postgres
 
@@ -131,30 +132,30 @@ def restore(
     _once(file or context.obj, lambda settings: backups.restore(settings, path))
 
 
+@contextlib.contextmanager
+def _exiting_on_setup_error() -> Iterator[None]:
+    try:
+        yield
+    except SetupError as error:
+        typer.echo(error, err=True)
+        raise typer.Exit(1) from None
+
+
 def _check(passes: Callable[[], bool]) -> None:
     from adapters.cli.report import reporting
 
-    try:
-        with reporting():
-            raise typer.Exit(0 if passes() else 1)
-    except SetupError as error:
-        typer.echo(error, err=True)
-        raise typer.Exit(1) from None
+    with _exiting_on_setup_error(), reporting():
+        raise typer.Exit(0 if passes() else 1)
 
 
 def _once(file: Path | None, work: Callable[[config.Config], Coroutine[Any, Any, None]]) -> None:
-    try:
-        with _runner() as runner:
-            runner.run(work(config.load(file)))
-    except SetupError as error:
-        typer.echo(error, err=True)
-        raise typer.Exit(1) from None
+    with _exiting_on_setup_error(), _runner() as runner:
+        runner.run(work(config.load(file)))
 
 
 def _start(file: Path | None, *, in_terminal: bool) -> None:
-    # Start-up makes little garbage, and what it keeps need never be looked at again.
-    gc.disable()
-    try:
+    gc.disable()  # Start-up makes little garbage.
+    with _exiting_on_setup_error():
         settings = config.load(file)
         adapters = [] if in_terminal else serving.platforms(settings)
         start_logging(settings, terse=not adapters)
@@ -165,9 +166,6 @@ def _start(file: Path | None, *, in_terminal: bool) -> None:
                 runner.run(working.run(settings))
             else:
                 runner.run(_serve(settings, adapters or serving.terminal()))
-    except SetupError as error:
-        typer.echo(error, err=True)
-        raise typer.Exit(1) from None
 
 
 def _runner() -> asyncio.Runner:
@@ -179,11 +177,17 @@ def _runner() -> asyncio.Runner:
 
 
 async def _serve(settings: config.Config, adapters: list[serving.Adapter]) -> None:
-    if sys.platform != "win32" and (task := asyncio.current_task()):
-        asyncio.get_running_loop().add_signal_handler(signal.SIGTERM, task.cancel)
+    if task := asyncio.current_task():
+        lifecycle.on_sigterm(task.cancel)
     async with serving.open_hub(settings, serving.lone_share(settings)) as hub:
+        seconds = settings.operations.shutdown_seconds
         lifecycle.allow_many_connections()
-        lifecycle.finish_on_sigterm(hub, settings.operations.shutdown_seconds)
-        gc.freeze()
-        gc.enable()
+        lifecycle.stop_on_sigterm(seconds, partial(_finish, hub, seconds))
+        lifecycle.end_start_up()
         await serving.serve(hub, adapters)
+
+
+def _finish(hub: Hub, seconds: float, cancel: lifecycle.Cancel) -> lifecycle.Cancel:
+    waiting = asyncio.get_running_loop().create_task(hub.let_finish(seconds))
+    waiting.add_done_callback(lambda _: cancel())
+    return waiting.cancel

@@ -56,14 +56,17 @@ def lone_share(config: Config) -> Share:
     return OnePlatform("terminal") if is_postgres(config.storage.url) else Share()
 
 
-@contextlib.asynccontextmanager
-async def open_hub(config: Config, share: Share | None = None) -> AsyncIterator[Hub]:
+async def open_database(config: Config) -> Database:
     try:
-        database = await Database.open(config.storage.url, serving=True)
+        return await Database.open(config.storage.url, serving=True)
     except CannotOpenError as error:
         raise SetupError(str(error)) from None
+
+
+@contextlib.asynccontextmanager
+async def open_hub(config: Config, share: Share | None = None) -> AsyncIterator[Hub]:
     async with (
-        contextlib.aclosing(database),
+        contextlib.aclosing(await open_database(config)) as database,
         open_backends(config.models) as backends,
         Hub.open(config, database, backends, share) as hub,
     ):

@@ -2,35 +2,27 @@
 
 import asyncio
 import contextlib
-import gc
-import logging
-import signal
-import sys
 from collections.abc import Callable, Coroutine
 from functools import partial
 from pathlib import Path
 from typing import Any
 
-from adapters.cli import lifecycle
+from adapters.cli import lifecycle, serving
 from adapters.cli.config import Config
 from bot.context.backends import open_backends
-from bot.errors import SetupError
 from bot.hub import Hub
 from bot.workers.partitions import TELEGRAM_PARTITIONS, Kind
 from bot.workers.tenure import Duty
 from bot.workers.worker import Worker
-from storage.database import CannotOpenError, Database
-
-log = logging.getLogger(__name__)
 
 
 async def run(config: Config) -> None:
     lifecycle.allow_many_connections()
     async with contextlib.AsyncExitStack() as stack:
         worker, serve = await prepare(config, stack)
-        _hand_over_on_sigterm(worker, config.operations.shutdown_seconds)
-        gc.freeze()
-        gc.enable()
+        seconds = config.operations.shutdown_seconds
+        lifecycle.stop_on_sigterm(seconds, partial(_hand_over, worker, seconds))
+        lifecycle.end_start_up()
         await serve()
 
 
@@ -38,10 +30,7 @@ async def prepare(
     config: Config, stack: contextlib.AsyncExitStack
 ) -> tuple[Worker, Callable[[], Coroutine[Any, Any, None]]]:
     """Check every token first, so that a worker with nothing to do yet still reports a bad one."""
-    try:
-        database = await Database.open(config.storage.url, serving=True)
-    except CannotOpenError as error:
-        raise SetupError(str(error)) from None
+    database = await serving.open_database(config)
     stack.push_async_callback(database.aclose)
     backends = await stack.enter_async_context(open_backends(config.models))
     worker = Worker(config, database, backends, config.storage.url)
@@ -97,15 +86,7 @@ async def _keep_the_rest(hub: Hub) -> None:
     await asyncio.Future()
 
 
-def _hand_over_on_sigterm(worker: Worker, seconds: float) -> None:
-    if sys.platform == "win32":
-        return
-    loop, serving = asyncio.get_running_loop(), asyncio.current_task()
-    assert serving
-
-    def begin() -> None:
-        log.info("Stopping. Running replies have %g s to finish.", seconds)
-        worker.grace = seconds
-        loop.add_signal_handler(signal.SIGTERM, serving.cancel)
-
-    loop.add_signal_handler(signal.SIGTERM, begin)
+def _hand_over(worker: Worker, seconds: float, cancel: lifecycle.Cancel) -> lifecycle.Cancel:
+    """The worker ends by itself, once its partitions have gone."""
+    worker.grace = seconds
+    return cancel
