@@ -1,6 +1,7 @@
 // Draw the core's styled text.
 
 import { el } from "./dom.js";
+import { tableSpans } from "./tables.js";
 
 const TAGS = {
   quote: "blockquote",
@@ -11,6 +12,11 @@ const TAGS = {
   italic: "em",
   code: "code",
   differs: "mark",
+  table: "table",
+  row: "tr",
+  heading: "th",
+  cell: "td",
+  border: "span.border",
 };
 
 function wrapper([style, , , address]) {
@@ -28,7 +34,7 @@ function wrapper([style, , , address]) {
 /** `marks` are further spans, which may cross the text's own. */
 export function prose({ text, spans }, marks = []) {
   const letters = Array.from(text);
-  const waiting = [...spans, ...marks].sort((a, b) => a[1] - b[1]);
+  const waiting = [...tableSpans(letters, spans), ...spans, ...marks].sort((a, b) => a[1] - b[1]);
   const cuts = [...new Set([0, letters.length, ...waiting.flatMap(([, start, end]) => [start, end])])];
   cuts.sort((a, b) => a - b);
   const root = el("div.prose", { dir: "auto" });

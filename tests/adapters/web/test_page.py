@@ -103,6 +103,19 @@ async def test_a_story_is_written_from_the_page_and_from_discord_at_once(page, g
     await expect(page.locator(".share", has_text="tobin")).to_contain_text("tokens")
 
 
+async def test_a_table_is_drawn_as_one_and_its_cells_stay_text(page, group):
+    table = "| 🐉 Foe | Loot |\n|:--|--:|\n| **Troll** | `a|b` |\n| <img src=x> | |"
+    await group.turn("mira", "Who is here?", f"These:\n{table}\n\n| No rule |\n```\n| a |\n|---|\n```\nRun.")
+    await visit(page, group, "admin")
+    reply = lines(page).last
+
+    await expect(reply.locator("th")).to_have_text(["🐉 Foe", "Loot"], use_inner_text=True)
+    await expect(reply.locator("td")).to_have_text(["Troll", "a|b", "<img src=x>", ""], use_inner_text=True)
+    await expect(reply.locator("td > strong")).to_have_text("Troll")
+    await expect(reply.locator("pre")).to_have_text("| a | |---|")
+    await expect(reply).to_contain_text("| No rule |", use_inner_text=True)
+
+
 async def test_a_member_votes_on_a_phone(page, group):
     await page.set_viewport_size(PHONE)
     await group.turn("mira", "I knock.", "Nobody comes.")
