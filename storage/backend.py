@@ -3,10 +3,12 @@
 import asyncio
 from collections.abc import Awaitable, Mapping, Sequence
 from contextlib import AbstractAsyncContextManager
-from typing import Any, NamedTuple, Protocol, TypeAlias, TypeVar
+from typing import TYPE_CHECKING, Any, NamedTuple, Protocol, TypeAlias, TypeVar
 
 from sqlalchemy import Executable, Row
-from sqlalchemy.ext.asyncio import AsyncConnection
+
+if TYPE_CHECKING:
+    from sqlalchemy.ext.asyncio import AsyncConnection
 
 _T = TypeVar("_T")
 Parameters: TypeAlias = Mapping[str, Any] | Sequence[Mapping[str, Any]]
@@ -33,9 +35,8 @@ Step: TypeAlias = Write | Lock
 class Writer(Protocol):
     """One write transaction. It ends with a commit that succeeds, or else with a rollback."""
 
-    async def send(self, steps: Sequence[Step]) -> None: ...
-
-    async def rows(self, statement: Executable, parameters: Parameters) -> Rows: ...
+    async def rows(self, steps: Sequence[Step], statement: Executable, parameters: Parameters) -> Rows:
+        """Send these steps first."""
 
     async def commit(self, steps: Sequence[Step]) -> None:
         """Send these last steps first."""
@@ -56,15 +57,15 @@ class Backend(Protocol):
 
     async def writer(self) -> Writer: ...
 
-    def snapshot(self) -> AbstractAsyncContextManager[AsyncConnection]: ...
+    def snapshot(self) -> AbstractAsyncContextManager["AsyncConnection"]: ...
 
-    def as_it_is(self) -> AbstractAsyncContextManager[AsyncConnection]:
+    def as_it_is(self) -> AbstractAsyncContextManager["AsyncConnection"]:
         """In place of `open`: a snapshot that creates and migrates nothing."""
 
-    def alone(self) -> AbstractAsyncContextManager[AsyncConnection]:
+    def alone(self) -> AbstractAsyncContextManager["AsyncConnection"]:
         """In place of `open`: one write transaction. Raises `CannotOpenError` if a bot is using it."""
 
-    async def empty_log(self, patience: float) -> bool: ...
+    async def empty_log(self, patience: float, *, insist: bool) -> bool: ...
 
     async def aclose(self) -> None: ...
 

@@ -2,14 +2,16 @@
 
 from collections.abc import Callable
 from operator import itemgetter
-from typing import Any, Final, NamedTuple, TypeAlias, get_type_hints
+from typing import TYPE_CHECKING, Any, Final, NamedTuple, TypeAlias, get_type_hints
 
 from sqlalchemy import JSON, Select, Table, select
-from sqlalchemy.ext.asyncio import AsyncConnection
 
 from storage import records, schema
 from storage.database import Database
 from storage.schema import files, in_use, library, messages, revisions, runs, sessions, summaries, topics
+
+if TYPE_CHECKING:
+    from sqlalchemy.ext.asyncio import AsyncConnection
 
 Row: TypeAlias = dict[str, Any]
 Rows: TypeAlias = dict[str, list[Row]]
@@ -97,7 +99,7 @@ async def read(database: Database, session_id: int, progress: Progress, *, whole
 
 
 async def _all(
-    connection: AsyncConnection, query: Select[*tuple[Any, ...]], progress: Progress | None = None
+    connection: "AsyncConnection", query: Select[*tuple[Any, ...]], progress: Progress | None = None
 ) -> list[Row]:
     found: list[Row] = []
     async with connection.stream(query) as result:

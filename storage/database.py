@@ -3,14 +3,16 @@
 from collections.abc import AsyncIterator, Awaitable, Callable, Iterable, Mapping
 from contextlib import AbstractAsyncContextManager, asynccontextmanager
 from pathlib import Path
-from typing import Any, TypeAlias
+from typing import TYPE_CHECKING, Any, TypeAlias
 
 from sqlalchemy import URL, Executable, make_url
 from sqlalchemy.exc import ArgumentError, DBAPIError, OperationalError
-from sqlalchemy.ext.asyncio import AsyncConnection
 
 from storage.backend import Backend, Lock, Parameters, Rows, Step, Write, Writer, whole
 from storage.backend import CannotOpenError as CannotOpenError
+
+if TYPE_CHECKING:
+    from sqlalchemy.ext.asyncio import AsyncConnection
 
 StorageError = DBAPIError
 
@@ -60,16 +62,16 @@ class Database:
         finally:
             await db.abandon()
 
-    def snapshot(self) -> AbstractAsyncContextManager[AsyncConnection]:
+    def snapshot(self) -> AbstractAsyncContextManager["AsyncConnection"]:
         """For a long read, which sees one moment throughout and holds nobody up."""
         return self._backend.snapshot()
 
-    async def empty_log(self, patience: float) -> bool:
+    async def empty_log(self, patience: float, *, insist: bool = False) -> bool:
         """Clear earlier versions of rows from the disk, as far as the database can.
 
-        False if a long read kept some for all that time.
+        False if a long read kept some for all that time or, unless it must `insist`, others had to write.
         """
-        return await self._backend.empty_log(patience)
+        return await self._backend.empty_log(patience, insist=insist)
 
     async def aclose(self) -> None:
         await self._backend.aclose()
@@ -144,8 +146,7 @@ class Db:
         self, writer: Writer, statement: Executable, parameters: Parameters
     ) -> Rows:
         queued, self._queued = self._queued, []
-        await writer.send(queued)
-        return await writer.rows(statement, parameters)
+        return await writer.rows(queued, statement, parameters)
 
     async def _commit(self, writer: Writer) -> None:
         queued, self._queued = self._queued, []

@@ -143,7 +143,7 @@ class Postgres:
                 await connection.run_sync(_require_utf8, self.name)
                 await connection.run_sync(migrations.revision_of)
 
-    async def empty_log(self, patience: float) -> bool:
+    async def empty_log(self, patience: float, *, insist: bool) -> bool:
         """Free the old versions of rows, and resample the statistics, which quote values."""
         async with self._snapshots:
             with translated():
@@ -189,7 +189,8 @@ class _Writer:
                     key = zlib.crc32(step.name.encode()) - 2**31
                     await connection.exec_driver_sql(f"SELECT {function}({_NAMED}, $1)", (key,))
 
-    async def rows(self, statement: Executable, parameters: Parameters) -> Rows:
+    async def rows(self, steps: Sequence[Step], statement: Executable, parameters: Parameters) -> Rows:
+        await self.send(steps)
         async with self._begun() as connection:
             return (await connection.execute(statement, parameters)).all()
 

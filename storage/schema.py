@@ -136,6 +136,19 @@ messages = Table(
     Index("ix_messages_run", "run_id", "position"),
 )
 
+# A long fork's earlier part, while it is still being copied.
+copies = Table(
+    "copies",
+    metadata,
+    _key("topic_id"),
+    _required("source_id", _Id),
+    _required("after", BigInteger),
+    _required("upto", BigInteger),
+    _required("run_id", _Id),
+    _required("next_id", _Id),
+    _required("reasoning", Boolean),
+)
+
 revisions = Table(
     "revisions",
     metadata,

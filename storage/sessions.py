@@ -4,6 +4,7 @@ from typing import Any
 
 from sqlalchemy import bindparam, func, select
 
+from storage import copying
 from storage.database import Db
 from storage.records import Channel, Pin, Session, Topic
 from storage.schema import channels, columns, pins, posts, sessions, slots, topics
@@ -12,7 +13,7 @@ _BUSY_SECONDS = 900
 _CHANNEL, _SESSION = columns(channels, Channel), columns(sessions, Session)
 _newest_post = select(func.max(posts.c.id)).where(posts.c.channel_id == channels.c.id).scalar_subquery()
 _LOAD = (
-    select(_newest_post, *_CHANNEL, *_SESSION)
+    select(_newest_post, copying.unfinished(bindparam("key")).correlate(None).exists(), *_CHANNEL, *_SESSION)
     .outerjoin_from(channels, sessions, sessions.c.id == channels.c.session_id)
     .where(channels.c.id == bindparam("key"))
 )
@@ -22,14 +23,15 @@ _SAVE_SESSION = sessions.update().where(sessions.c.id == bindparam("key"))
 _PINS = select(*columns(pins, Pin)).where(pins.c.session_id == bindparam("key")).order_by(pins.c.id)
 
 
-async def load_channel(db: Db, channel_id: str) -> tuple[Channel | None, Session | None, int]:
-    """The channel, its current session, and the id of its newest known post."""
+async def load_channel(db: Db, channel_id: str) -> tuple[Channel | None, Session | None, int, bool]:
+    """The channel, its current session, the id of its newest known post, and whether a copy is unfinished."""
     rows = await db.rows(_LOAD, key=channel_id)
     if not rows:
-        return None, None, 0
-    newest, *fields = rows[0]
+        return None, None, 0, False
+    newest, is_copying, *fields = rows[0]
     channel = Channel(*fields[: len(_CHANNEL)])
-    return channel, Session(*fields[len(_CHANNEL) :]) if channel.session_id else None, newest or 0
+    session = Session(*fields[len(_CHANNEL) :]) if channel.session_id else None
+    return channel, session, newest or 0, is_copying
 
 
 def save_channel(db: Db, channel: Channel, *, new: bool) -> None:

@@ -38,13 +38,13 @@ _TIP = (
 _first_run_start = select(func.max(_other.c.start)).where(
     _other.c.topic_id == bindparam("topic"), _other.c.on_path, _other.c.start <= bindparam("after")
 )
-_STRETCH = (
-    select(*_MESSAGE)
+IN_STRETCH = (
+    select()
     .join_from(runs, messages, messages.c.run_id == runs.c.id)
     .where(_ON_PATH, runs.c.start.between(_first_run_start.scalar_subquery(), bindparam("upto")))
     .where(messages.c.position > bindparam("after"), messages.c.position <= bindparam("upto"))
-    .limit(bindparam("limit"))
 )
+_STRETCH = IN_STRETCH.add_columns(*_MESSAGE).limit(bindparam("limit"))
 _LIVE = _STRETCH.where(messages.c.deleted_at.is_(None))
 _OLDEST_FIRST = (runs.c.start, messages.c.position)
 _NEWEST_FIRST = (runs.c.start.desc(), messages.c.position.desc())

@@ -16,7 +16,6 @@ from sqlalchemy import (
     text,
     union_all,
 )
-from sqlalchemy.dialects.postgresql import insert
 
 from storage.database import Db
 from storage.dialects import insert_new, insert_or_replace
@@ -153,6 +152,8 @@ def drop_note(db: Db, kind: str, key: str) -> None:
 
 async def claim_note(db: Db, kind: str, key: str, value: str, seconds: float) -> bool:
     """Put it only if there is none. It commits by itself."""
+    from sqlalchemy.dialects.postgresql import insert
+
     fresh = {"value": value, "until": _NOW + seconds}
     statement = insert(notes).values(kind=kind, key=key, **fresh)
     claim = statement.on_conflict_do_update(

@@ -1,7 +1,6 @@
 """Erasure, which is immediate and final: a person's text or a time's, and all that was made from it."""
 
 import asyncio
-import logging
 import time
 from collections.abc import Set
 from dataclasses import dataclass, field
@@ -18,8 +17,6 @@ from bot.workers.share import errand
 from storage import erasure, erasure_index, spaces, workers
 from storage.erasure import Story, Target
 
-log = logging.getLogger(__name__)
-
 _STOPPED = "Stopped, because part of the story was erased."
 _STOP_SECONDS = 30
 _LONG_READ_SECONDS = 30
@@ -34,7 +31,7 @@ class Outcome:
     """Those that lost sentences."""
     posts_left: int = 0
     on_disk: bool = False
-    """An earlier version of some page may still be in the database's log."""
+    """An earlier version of some page may still be in the database's file or log."""
     on_server: bool = False
     """PostgreSQL frees old bytes without overwriting them."""
 
@@ -57,7 +54,7 @@ class Outcome:
         if self.on_server:
             lines.append("Traces may remain in the database server's files, logs and backups.")
         elif self.on_disk:
-            lines.append("A long export is running, so the last traces leave the disk within a day.")
+            lines.append("The last traces leave the disk at the next quiet moment, and within a day.")
         return " ".join(lines)
 
 
@@ -90,11 +87,12 @@ async def erase_in_own_spaces(core: Core, platform: str, person: str) -> Outcome
     return outcome
 
 
-async def scrub(core: Core) -> bool:
-    """Take what was deleted out of the database's files too. False if a long read got in the way."""
+async def scrub(core: Core, *, insist: bool = False) -> bool:
+    """Take what was deleted out of the database's files too. False if that has to wait for a quiet moment."""
+    core.unscrubbed.clear()
     await erasure_index.compact(core.database)
-    if not (clean := await core.database.empty_log(_LONG_READ_SECONDS)):
-        log.warning("Erased text may stay in the database's log until the daily sweep, as it is being read.")
+    if not (clean := await core.database.empty_log(_LONG_READ_SECONDS, insist=insist)):
+        core.unscrubbed.set()
     return clean
 
 

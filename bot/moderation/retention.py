@@ -11,8 +11,8 @@ from bot.moderation.erasure import scrub
 from bot.moderation.erasure_story import unindex
 from bot.session.core import Core
 from bot.session.policy import Space
+from storage import copying, spaces
 from storage import erasure_whole as whole
-from storage import spaces
 from storage.records import Channel
 
 _DAY = 86_400
@@ -52,7 +52,7 @@ async def enforce(core: Core) -> None:
                     await whole.drop_audit(db, channel, now - days * _DAY)
     await _drop_abandoned(core)
     if core.share.sweeps:
-        await scrub(core)
+        await scrub(core, insist=True)
 
 
 async def erase_private_chat(core: Core, space: str) -> None:
@@ -83,6 +83,7 @@ async def _abandon(core: Core, channel: Channel, untouched_since: float) -> None
     room = core.room(place_of(channel))
     while True:
         async with room.writer, core.database.transaction() as db:
+            await copying.finish(core.database, channel.id)
             if not (room.tasks and (room.generations or room.summarising)):
                 stale = await whole.untouched(db, channel.id, untouched_since)
                 for session_id in stale:

@@ -119,7 +119,7 @@ async def compact(scene: Scene, focus: str, then: Callable[[Scene], None]) -> No
     async def run() -> None:
         failure = "It was stopped."
         try:
-            await _index(core, room, root.topic_id)
+            await index_all(core, room, root.topic_id)
             await summariser.improve(core, room, person, root, focus)
             failure = ""
         except ModelError as error:
@@ -132,7 +132,7 @@ async def compact(scene: Scene, focus: str, then: Callable[[Scene], None]) -> No
 
 def index_later(scene: Scene, place: Place, topic_id: int) -> None:
     room = scene.core.room(place)
-    scene.after(lambda: room.spawn(_index(scene.core, room, topic_id)))
+    scene.after(lambda: room.spawn(index_all(scene.core, room, topic_id)))
 
 
 def _improve_later(scene: Scene, root: Summary, *, replacing: bool = False) -> None:
@@ -140,7 +140,7 @@ def _improve_later(scene: Scene, root: Summary, *, replacing: bool = False) -> N
 
     async def run() -> None:
         # A long import takes many seconds to index, and a reply may be waiting for this summary.
-        await asyncio.wait([room.spawn(_index(core, room, root.topic_id))], timeout=1)
+        await asyncio.wait([room.spawn(index_all(core, room, root.topic_id))], timeout=1)
         try:
             await summariser.improve(core, room, person, root)
         except ModelError as error:
@@ -170,7 +170,7 @@ def _release(room: Room, work: Summarising) -> None:
         room.summarising = None
 
 
-async def _index(core: Core, room: Room, topic_id: int) -> None:
+async def index_all(core: Core, room: Room, topic_id: int) -> None:
     """In short transactions, so that the story and other channels go on."""
     more = True
     while more and not core.closing:

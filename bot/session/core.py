@@ -46,6 +46,8 @@ class Core:
     web_link: Callable[[Place, Person, int], str] | None = None
     """Makes a link for a person to a session's page, where the page is served."""
     closing: bool = False
+    unscrubbed: asyncio.Event = field(default_factory=asyncio.Event)
+    """Set while traces of erased text may be on the disk."""
     share: Share = field(default_factory=Share)
     # Weak, so that a room stays exactly while a timer, a task or a waiting action holds it.
     rooms: WeakValueDictionary[str, Room] = field(default_factory=WeakValueDictionary)
@@ -120,7 +122,8 @@ class Core:
                 for standing in await spaces.standings_of(db, key):
                     space.standings[standing.kind][standing.subject] = standing
                 space = self.spaces.setdefault(key, space)
-            room.channel, room.session, room.newest_post = await sessions.load_channel(db, room.place.channel)
+            found = await sessions.load_channel(db, room.place.channel)
+            room.channel, room.session, room.newest_post, room.is_copying = found
             room.space, room.troupe = space, None
         return room.space
 

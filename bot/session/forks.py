@@ -2,6 +2,7 @@
 
 import contextlib
 import time
+from functools import partial
 
 from bot.context import indexing, summaries, tokens
 from bot.context.layout import speaker
@@ -11,17 +12,18 @@ from bot.events import Opening, Place, Posted
 from bot.moderation import gate
 from bot.session import casting, compaction, rights
 from bot.session.asides import in_character
+from bot.session.core import Core
 from bot.session.prompting import latest
+from bot.session.room import Room
 from bot.session.rules import Mode, Role
 from bot.session.scene import Scene
-from storage import library, messages, posts, sessions, workspace
+from storage import copying, library, messages, posts, sessions, workspace
 from storage import summaries as stored_summaries
-from storage.copying import copy_path
 from storage.ids import new_id
 from storage.records import Message, Post, Session, SessionMode
 
 PLATFORM_FAULTS = (RejectedError, UnreachableError, FloodWaitError)
-_INDEXED_AT_ONCE = 300
+_INDEXED_AT_ONCE = 100
 
 
 async def copy_session(
@@ -32,14 +34,18 @@ async def copy_session(
     original, copy = scene.tree_of(through.topic_id), scene.tree_of(fresh.topic_id)
     # A fork's host may read its secrets, so a member's fork has none, nor reasoning that may quote them.
     trusted = rights.role(scene) >= Role.HOST
-    await copy_path(original, through.position, copy, reasoning=trusted)
+    live, _ = await stored_summaries.applying(scene.db, through.topic_id, through.position + 1)
+    # What the summary covers may follow later, but only this room's writer can keep the original still.
+    covered = await original.last(1, upto=live.last) if live and live.text else []
+    needed_from = covered[0].position if covered and source.channel_id == scene.place.channel else 0
+    if await copying.copy_path(original, through.position, copy, needed_from=needed_from, reasoning=trusted):
+        scene.after(partial(_finish_copy, scene.core, scene.room, home, copy.topic_id))
+    elif await indexing.index_some(copy, _INDEXED_AT_ONCE):
+        compaction.index_later(scene, home, copy.topic_id)
     if source.mode == "work":
         workspace.copy(scene.db, source.id, fresh.id)
-    if await indexing.index_some(copy, _INDEXED_AT_ONCE):
-        compaction.index_later(scene, home, copy.topic_id)
-    live, _ = await stored_summaries.applying(scene.db, through.topic_id, through.position + 1)
-    if live and live.text and (covered := await copy.last(1, upto=live.last)):
-        summaries.carry_over(copy, live, covered[0])
+    if live and covered:
+        summaries.carry_over(copy, live, (await copy.last(1, upto=live.last))[0])
     for pin in await sessions.pins_of(scene.db, source.id):
         sessions.add_pin(scene.db, pin._replace(id=new_id(), session_id=fresh.id))
     for persona in await library.personas_of(scene.db, source.id):
@@ -50,6 +56,15 @@ async def copy_session(
     system = source.system if trusted or scene.policy.system_visible else None
     kept = {"title": source.title, "model": source.model, "system": system, "soul": source.soul}
     return fresh._replace(started=True, mode=mode, token_scale=source.token_scale, **kept)  # type: ignore[arg-type]
+
+
+def _finish_copy(core: Core, room: Room, home: Place, topic_id: int) -> None:
+    async def finish() -> None:
+        await core.outage.outlast(partial(copying.finish, core.database, room.place.channel))
+        await compaction.index_all(core, core.room(home), topic_id)
+
+    room.is_copying = True
+    room.spawn(finish())
 
 
 async def ensure_story(scene: Scene) -> None:

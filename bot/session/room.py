@@ -100,6 +100,8 @@ class Room:
     """With the version of the space's library that it was read at."""
     newest_post: int = 0
     """Any later post is new, which spares most posts the search for a repeat."""
+    is_copying: bool = False
+    """A fork of or into one of its stories may still lack its earlier part."""
     generations: dict[int, Generation] = field(default_factory=dict)
     summarising: Summarising | None = None
     rewrites: int = 0

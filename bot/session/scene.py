@@ -16,7 +16,7 @@ from bot.session.core import Core
 from bot.session.policy import Space
 from bot.session.room import Generation, Room
 from bot.session.rules import Lock, Mode
-from storage import posts, sessions, spaces
+from storage import copying, posts, sessions, spaces
 from storage.database import Db
 from storage.ids import new_id
 from storage.records import Channel, Message, Session, Slot, Topic
@@ -183,10 +183,15 @@ class Scene:
 
 
 @asynccontextmanager
-async def writing(core: Core, place: Place, person: Person = NOBODY) -> AsyncIterator[Scene]:
+async def writing(
+    core: Core, place: Place, person: Person = NOBODY, *, notices_only: bool = False
+) -> AsyncIterator[Scene]:
     room = core.room(place)
     async with room.writer, core.database.transaction() as db:
         scene = Scene(core, room, await core.load(room, db), db, person)
+        if room.is_copying and not notices_only:
+            await copying.finish(core.database, place.channel)
+            room.is_copying = False
         try:
             yield scene
             scene._save()

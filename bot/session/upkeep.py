@@ -7,14 +7,14 @@ import time
 from bot.context import tokens, tool_rounds
 from bot.delivery.board import place_of
 from bot.events import Person
-from bot.moderation import retention
+from bot.moderation import erasure, retention
 from bot.session import endings, questions, queueing, replies, rights, screen, voting
 from bot.session.calls import rates_for
 from bot.session.changes import outdate_summaries
 from bot.session.core import Core
 from bot.session.room import Asking
 from bot.session.scene import Scene, writing
-from storage import importing, messages, sessions, steps, workers
+from storage import copying, importing, messages, sessions, steps, workers
 from storage.database import UnavailableError
 from storage.records import Message
 from storage.sweeping import sweep
@@ -23,6 +23,7 @@ log = logging.getLogger(__name__)
 
 INTERRUPTED = "Interrupted by a restart."
 _CHECKPOINT_SECONDS = 0.5
+_SCRUB_SECONDS = 60
 _DAY = 86_400
 _RESTORABLE_DAYS = 7
 
@@ -31,6 +32,9 @@ async def recover(core: Core, platform: str) -> None:
     async with core.database.transaction() as db:
         unfinished = [each for each in await messages.streaming(db, platform) if core.owns(each[0])]
         waiting = filter(core.owns, await sessions.awaiting_reply(db, platform))
+        forking = filter(core.owns, await copying.channels_left(db, platform))
+    for channel in forking:
+        await copying.finish(core.database, channel.id)
     board = core.boards[platform]
     board.recovering = True
     await board.resume()
@@ -116,6 +120,16 @@ async def sweep_daily(core: Core) -> None:
         except Exception:
             log.exception("Deleted text could not be swept")
         await asyncio.sleep(_DAY)
+
+
+async def scrub_when_quiet(core: Core) -> None:
+    """Go on with what an erasure had to leave on the disk. The daily sweep is the last resort."""
+    while await core.unscrubbed.wait():
+        await asyncio.sleep(_SCRUB_SECONDS)
+        try:
+            await erasure.scrub(core)
+        except UnavailableError as error:
+            core.outage.note(error)
 
 
 async def load_prices(core: Core) -> None:

@@ -5,10 +5,11 @@ import time
 import pytest
 from alembic.autogenerate import compare_metadata
 from alembic.migration import MigrationContext
-from sqlalchemy import Text
+from sqlalchemy import Text, select
 
 from storage import ids, spaces
 from storage.database import CannotOpenError, Database
+from storage.schema import files
 from storage.schema_workers import metadata
 from tests import databases
 
@@ -141,3 +142,27 @@ async def test_one_process_serves_a_file_until_it_is_killed(url, tmp_path, start
         await first.communicate()
 
     await (await Database.open(url, serving=True)).aclose()
+
+
+@databases.sqlite_only
+async def test_rewriting_the_file_gives_way_to_writers_unless_it_must_not(database):
+    async with database.transaction() as db:
+        db.write(files.insert(), [{"digest": str(n), "text": "", "data": bytes(10**6)} for n in range(100)])
+
+    async def write_on():
+        while True:
+            async with database.transaction() as db:
+                spaces.add_receipt(db, str(ids.new_id()))
+
+    writing = asyncio.create_task(write_on())
+    try:
+        # One may get through before its first look at who is waiting.
+        while await database.empty_log(5):
+            assert not writing.done()
+        assert await database.empty_log(5, insist=True)
+        assert not writing.done()
+    finally:
+        writing.cancel()
+        await asyncio.wait([writing])
+    async with database.transaction() as db:
+        assert len(await db.rows(select(files.c.digest))) == 100

@@ -115,7 +115,7 @@ async def test_a_copy_holds_the_path_alone_and_grows_by_itself(db):
     await tree.add_take(story[-1], said("Last."))
     messages.change(db, story[2], deleted_at=1.0)
     copy = plant(db)
-    await copy_path(tree, END, copy, reasoning=True)
+    await copy_path(tree, END, copy, needed_from=0, reasoning=True)
     await grow(copy, "More?")
     assert await path(copy) == [*await path(tree), "More?"]
     assert await copy.forks(1) == []

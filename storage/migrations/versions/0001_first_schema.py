@@ -53,6 +53,17 @@ def upgrade() -> None:
     )
     op.create_index(op.f("ix_contests_topic_id"), "contests", ["topic_id"])
     op.create_table(
+        "copies",
+        sa.Column("topic_id", _Id, autoincrement=False, nullable=False),
+        sa.Column("source_id", _Id, nullable=False),
+        sa.Column("after", sa.BigInteger(), nullable=False),
+        sa.Column("upto", sa.BigInteger(), nullable=False),
+        sa.Column("run_id", _Id, nullable=False),
+        sa.Column("next_id", _Id, nullable=False),
+        sa.Column("reasoning", sa.Boolean(), nullable=False),
+        sa.PrimaryKeyConstraint("topic_id"),
+    )
+    op.create_table(
         "departures",
         sa.Column("space_id", sa.Text(), autoincrement=False, nullable=False),
         sa.Column("left_at", sa.Double(), nullable=False),
