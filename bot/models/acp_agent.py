@@ -134,7 +134,8 @@ class AcpAgent:
                 raise AgentFailure.reported(error.code, str(error), error.data) from None
             except ValidationError:
                 raise AgentFailure(Trouble.FAILED, "it sent an answer of an unknown shape") from None
-        if prompt.aside:
+        # An agent forgets a message that it refused, but the story does not.
+        if prompt.aside or reply.ending is Ending.REFUSED:
             self._later(agent.discard(session))
         else:
             seen = Seen.after(session, prompt, reply.text)

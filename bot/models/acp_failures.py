@@ -11,7 +11,6 @@ from pydantic import SecretStr
 from bot.models.failures import Cause, Failure, scrubbed
 from bot.models.interface import ModelError
 
-_LOGIN_REQUIRED: Final = -32000
 _SECRET_KEY: Final = re.compile("key|token|secret|password|authorization", re.IGNORECASE)
 
 
@@ -25,7 +24,17 @@ class Trouble(Enum):
     LOGIN = "{agent} is not logged in; the bot's owner should log it in or give it a key in env."
     DIED = "{agent} stopped in the middle of its reply; try again, and it will restart with the story so far."
     SILENT = "{agent} was silent for too long; try again, or have the bot's owner raise idle_timeout."
+    QUOTA = "{agent} has used up its quota; try again later, or have the bot's owner check its account."
+    OVERLOADED = "{agent} is overloaded; try again in a moment."
     FAILED = "{agent} failed{detail}; try again, or have the bot's owner check its settings."
+
+
+_BY_CODE: Final = {
+    -32000: Trouble.LOGIN,
+    -32003: Trouble.QUOTA,
+    -32004: Trouble.OVERLOADED,
+    -32022: Trouble.VERSION,
+}
 
 
 class AgentFailure(Exception):
@@ -37,7 +46,7 @@ class AgentFailure(Exception):
     def reported(cls, code: int, message: str, data: object) -> Self:
         more = data.get("details") or data.get("message") if isinstance(data, dict) else data
         detail = f"{message}: {more}" if isinstance(more, str) and more not in message else message
-        return cls(Trouble.LOGIN if code == _LOGIN_REQUIRED else Trouble.FAILED, detail)
+        return cls(_BY_CODE.get(code, Trouble.FAILED), detail)
 
     def explain(self, name: str, hide: Callable[[str], str]) -> ModelError:
         detail = hide(self.detail)

@@ -7,6 +7,7 @@ from urllib.parse import quote
 import anthropic
 import orjson
 
+from bot.models.call_ids import with_accepted_ids
 from bot.models.failures import Cause, Failure
 from bot.models.interface import Ending, Image, Prompt, Reply, Tool, ToolCall, Turn, Usage
 from bot.models.providers import Endpoint
@@ -145,7 +146,7 @@ class AnthropicMessages(StreamingModel):
     def _messages(self, prompt: Prompt) -> list[Json]:
         # A thinking block is valid only while all that came before it is unchanged, which an edit or a
         # summary breaks. Only the tool calls since the last user turn need theirs, so no others are sent.
-        turns = prompt.turns
+        turns = with_accepted_ids(prompt.turns)
         # A user turn right after a result is steering, which is part of the same run.
         openings = (i for i in reversed(range(len(turns))) if turns[i].role == "user")
         last_user = next((i for i in openings if turns[i - 1].role != "tool" or not i), -1)

@@ -17,7 +17,8 @@ FAILED: Final = frozenset({"error", "insufficient_system_resource"})
 class ChatDecoder(Decoder):
     def __init__(self, reply: Reply, writer: ReplyWriter) -> None:
         super().__init__(reply, writer)
-        self._calls: dict[int | str, dict[str, str]] = {}
+        self._calls: list[dict[str, str]] = []
+        self._by_index: dict[int | None, dict[str, str]] = {}
         self._native: Json = {}
         self._refused = False
 
@@ -52,18 +53,18 @@ class ChatDecoder(Decoder):
             self._refused = True
             self.writer.write(refusal)
         for piece in delta.get("tool_calls") or ():
-            # Some servers send whole calls with no index.
-            key = piece.get("index", piece.get("id"))
-            call = self._calls.setdefault(key, {"id": f"call_{key}", "name": "", "arguments": ""})
-            function = piece.get("function") or {}
+            function, index = piece.get("function") or {}, piece.get("index")
+            call = self._by_index.get(index)
+            # Some servers give all calls the same index, or none, so that only the id tells them apart.
+            if call is None or (function.get("name") and (piece.get("id") or call["id"]) != call["id"]):
+                call = self._by_index[index] = {"id": f"call_{index}", "name": "", "arguments": ""}
+                self._calls.append(call)
             call["id"] = piece.get("id") or call["id"]
             call["name"] = function.get("name") or call["name"]
             call["arguments"] += function.get("arguments") or ""
 
     def tool_calls(self) -> list[ToolCall]:
-        return [
-            ToolCall(call["id"], call["name"], call["arguments"] or "{}") for call in self._calls.values()
-        ]
+        return [ToolCall(call["id"], call["name"], call["arguments"] or "{}") for call in self._calls]
 
     def native_items(self) -> list[Json]:
         return [self._native]

@@ -58,8 +58,7 @@ class Connection:
                 path, cast_to=httpx2.Response, content=_encode(body), stream=True
             )
         except self._sdk.APIStatusError as error:
-            retry_after = error.response.headers.get("retry-after")
-            raise Failure.reported(error.body, error.status_code, retry_after) from None
+            raise Failure.reported(error.body, error.status_code, error.response.headers) from None
         except self.network_errors:
             raise Failure(Cause.UNREACHABLE) from None
         return response

@@ -2,6 +2,7 @@
 
 import re
 import time
+from collections.abc import Mapping
 from email.utils import parsedate_to_datetime
 from enum import Enum
 from typing import Any, Final, Self
@@ -14,6 +15,8 @@ class Cause(Enum):
     KEY = "The provider refused the API key; the bot's owner should check the key for {model}."
     FORBIDDEN = "The provider denied access to {model}{detail}; the bot's owner should check the account."
     CREDIT = "The account for {model} is out of credit; the bot's owner should top it up."
+    SPENT = "The account for {model} is at the provider's spending limit; the bot's owner should raise it."
+    POLICY = "The provider of {model} blocked the request{detail}; edit or delete the message that caused it."
     UNKNOWN_MODEL = "The provider does not know {model}; the bot's owner should check its name and base_url."
     NOT_A_STREAM = (
         "The server for {model} did not answer as a model API; the bot's owner should check base_url."
@@ -46,13 +49,22 @@ _BY_STATUS: Final = {
 }
 # Searched in order in an error's type, code and message: statuses are too coarse, and streams have none.
 _BY_WORDING: Final = {
-    Cause.CREDIT: "insufficient_quota|billing_error|credit balance is too low|insufficient balance",
+    Cause.SPENT: "spend_limit_(reached|exceeded)|usage_limit_exceeded",
+    Cause.CREDIT: "insufficient_quota|billing_error|credit balance is too low|insufficient balance"
+    "|credit_balance_exhausted",
     Cause.RATE_LIMIT: "rate_limit",
     Cause.OVERFLOW: "context_length_exceeded|exceed_context_size|prompt is too long|maximum context length"
     "|maximum model length|exceeds? (the )?(available )?context (limit|window|size)",
     Cause.KEY: "authentication_error|invalid_api_key|api key not valid",
     Cause.UNKNOWN_MODEL: "model_not_found|model not exist|not a valid model",
+    Cause.POLICY: "invalid_prompt|bio_policy|policy_violation",
 }
+# Inside a stream, the types and codes that blame the request. Any other may pass.
+_FINAL: Final = re.compile("invalid_|image|data_residency|permission_error|not_found_error")
+_ABOUT_PICTURES: Final = re.compile(r"image|\bvision|multimodal", re.IGNORECASE)
+_SEES_NONE: Final = re.compile(
+    r"(not|n't|only|that) support|unknown variant|\bvision|multimodal|required for image", re.IGNORECASE
+)
 _WINDOW: Final = re.compile(r"(?:> |context length is |model length of |context size \()(\d{3,9})\b")
 _PRIVATE: Final = re.compile(
     r"""\b[a-z]+://[^\s"')]*[^\s"'.,)]        # An address,
@@ -65,12 +77,20 @@ _PRIVATE: Final = re.compile(
 class Failure(Exception):
     """One try failed. `detail` is the provider's own text, which may hold secrets."""
 
-    def __init__(self, cause: Cause, detail: str = "", retry_after: float | None = None) -> None:
+    def __init__(self, cause: Cause, detail: str = "", headers: Mapping[str, str] | None = None) -> None:
         super().__init__(cause.name)
-        self.cause, self.detail, self.retry_after = cause, detail, retry_after
+        self.cause, self.detail = cause, detail
+        headers = headers or {}
+        self.retry_after = _seconds(headers)
+        """Both this and `may_pass` follow the headers that the providers' own clients obey."""
+        self.may_pass = {"true": True, "false": False}.get(
+            headers.get("x-should-retry", ""), cause in _PASSING
+        )
 
     @classmethod
-    def reported(cls, error: Any, status: int | None = None, retry_after: str | None = None) -> Self:
+    def reported(
+        cls, error: Any, status: int | None = None, headers: Mapping[str, str] | None = None
+    ) -> Self:
         """Classify an error body, or an error event from inside a stream, which has no status."""
         if isinstance(error, list) and error:
             error = error[0]
@@ -82,15 +102,19 @@ class Failure(Exception):
         detail, code = str(error.get("message") or error.get("detail") or ""), error.get("code")
         if status is None and isinstance(code, int):
             status = code
-        return cls(_cause(status, f"{error.get('type')} {code} {detail}"), detail, _seconds(retry_after))
-
-    @property
-    def may_pass(self) -> bool:
-        return self.cause in _PASSING
+        if isinstance(details := error.get("details"), dict):
+            code = details.get("error_code") or code  # Where Anthropic has it.
+        return cls(_cause(status, f"{error.get('type')} {code}", detail), detail, headers)
 
     @property
     def refuses_pictures(self) -> bool:
-        return bool(re.search("image|vision|multimodal", self.detail, re.IGNORECASE))
+        """Those of this request. A rate limit may count images too."""
+        return self.cause is not Cause.RATE_LIMIT and bool(_ABOUT_PICTURES.search(self.detail))
+
+    @property
+    def sees_no_pictures(self) -> bool:
+        """The model takes none at all. One bad picture must not cost every other story its own."""
+        return bool(_SEES_NONE.search(self.detail)) and not re.search("format|media.type", self.detail)
 
     def explain(self, name: str, api_key: str) -> ModelError:
         # A placeholder key such as "x" is no secret, and hiding it would garble every word.
@@ -113,23 +137,22 @@ def scrubbed(detail: str) -> str:
     return " ".join(_PRIVATE.sub("…", storable(detail[:2000])).split()).rstrip(".")[:200]
 
 
-def _cause(status: int | None, wording: str) -> Cause:
+def _cause(status: int | None, codes: str, detail: str) -> Cause:
     for cause, pattern in _BY_WORDING.items():
-        if re.search(pattern, wording, re.IGNORECASE):
+        if re.search(pattern, f"{codes} {detail}", re.IGNORECASE):
             return cause
     if status is None:
-        return Cause.REJECTED if "invalid_" in wording else Cause.SERVER
+        return Cause.REJECTED if _FINAL.search(codes) or "invalid_" in detail else Cause.SERVER
     if 300 <= status < 400:
         return Cause.NOT_A_STREAM
     return _BY_STATUS.get(status, Cause.SERVER if status >= 500 else Cause.REJECTED)
 
 
-def _seconds(retry_after: str | None) -> float | None:
-    if not retry_after:
-        return None
-    if re.fullmatch(r"[0-9]{1,12}(\.[0-9]+)?", retry_after):
-        return float(retry_after)
+def _seconds(headers: Mapping[str, str]) -> float | None:
+    for name, a_second in (("retry-after-ms", 1000), ("retry-after", 1)):
+        if re.fullmatch(r"[0-9]{1,12}(\.[0-9]+)?", headers.get(name, "")):
+            return float(headers[name]) / a_second
     try:
-        return max(0.0, parsedate_to_datetime(retry_after).timestamp() - time.time())
+        return max(0.0, parsedate_to_datetime(headers.get("retry-after", "")).timestamp() - time.time())
     except (ValueError, OverflowError):
         return None

@@ -7,6 +7,7 @@ from typing import Final
 
 import openai
 
+from bot.models.call_ids import with_accepted_ids
 from bot.models.failures import Failure
 from bot.models.interface import Ending, Prompt, Reply, Tool, ToolCall, Turn, Usage
 from bot.models.streaming import Decoder, Json, StreamingModel
@@ -98,7 +99,8 @@ class OpenAIResponses(StreamingModel):
         }
 
     def _input(self, prompt: Prompt) -> list[Json]:
-        items = [item for turn in prompt.turns for item in self.native_items(turn) or _items(turn)]
+        turns = with_accepted_ids(prompt.turns)
+        items = [item for turn in turns for item in self.native_items(turn) or _items(turn)]
         if self.settings.cache and not OLDER_MODELS.match(self.settings.model):
             # The implicit breakpoint falls after the tail, where the next request will differ. So mark
             # where this request's history ends, and where the previous one's did.

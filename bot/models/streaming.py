@@ -27,6 +27,7 @@ Json = dict[str, Any]
 
 # People are watching. If a provider asks for a longer wait, they are told so instead.
 LONGEST_WAIT: Final = 20.0
+LONGEST_EVENT: Final = 8 << 20
 
 
 class Decoder(ABC):
@@ -96,8 +97,10 @@ class StreamingModel(ABC):
                 # Once people have read some text, a second try would rewrite it under their eyes.
                 unseen = reply.text == text_before
                 if unseen and failure.refuses_pictures and any(turn.images for turn in prompt.turns):
-                    log.info("The model %s does not take pictures, so none will be sent.", self._name)
-                    self._sees, prompt = False, _without_pictures(prompt)
+                    prompt = _without_pictures(prompt)
+                    if failure.sees_no_pictures:
+                        log.info("The model %s does not take pictures, so none will be sent.", self._name)
+                        self._sees = False
                 elif unseen and (amended := self.amend(prompt, failure)):
                     prompt = amended
                 elif unseen and (wait := self._wait_before_retry(failure, retried)) is not None:
@@ -199,6 +202,8 @@ async def _read_events(chunks: AsyncIterator[bytes], decoder: Decoder, watchdog:
         watchdog.last_heard = monotonic()
         lines = (rest + chunk).split(b"\n")
         rest = lines.pop()
+        if len(rest) > LONGEST_EVENT:
+            raise Failure(Cause.NOT_A_STREAM)
         for line in lines:
             if line[:5] != b"data:":
                 continue

@@ -117,7 +117,7 @@ class ModelEmulator:
                 await script.hold()
             body = failure(call.provider, Rejection(script.status, script.error, script.code))
             headers = {} if script.retry_after is None else {"Retry-After": str(script.retry_after)}
-            return web.json_response(body, status=script.status, headers=headers)
+            return web.json_response(body, status=script.status, headers=headers | script.headers)
 
         response = await _open_stream(request)
         sent = 0

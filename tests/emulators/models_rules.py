@@ -46,7 +46,8 @@ class Rejection(Exception):
 def failure(provider: str, rejection: Rejection) -> dict:
     error = {"type": ERROR_TYPES.get(rejection.status, "api_error"), "message": rejection.message}
     if provider == "anthropic":
-        return {"type": "error", "error": error}
+        details = {"details": {"error_code": rejection.code}} if rejection.code else {}
+        return {"type": "error", "error": error | details}
     return {"error": error | {"code": rejection.code, "param": None}}
 
 
@@ -107,6 +108,11 @@ def _check_messages(call: Call) -> None:
     _require(marks <= 4, f"A maximum of 4 blocks with cache_control may be provided. Found {marks}.")
     blank = any(block["type"] == "text" and not block["text"].strip() for block in blocks)
     _require(not blank, "messages: text content blocks must contain non-whitespace text")
+    ids = [block["id"] for block in blocks if block["type"] == "tool_use"]
+    _require(len(ids) == len(set(ids)), "`tool_use` ids must be unique")
+    _require(all(re.fullmatch("[a-zA-Z0-9_-]+", i) for i in ids), "tool_use.id: String should match pattern")
+    for tool in body.get("tools", ()):
+        _check_schema(tool["input_schema"])
     waiting: set[str] = set()
     for index, message in enumerate(messages):
         parts = _parts(message["content"])
@@ -132,12 +138,20 @@ def _check_responses(call: Call) -> None:
     made = [item["call_id"] for item in items if item.get("type") == "function_call"]
     answered = [item["call_id"] for item in items if item.get("type") == "function_call_output"]
     _require(sorted(made) == sorted(answered), "No tool output found for a function call, or the reverse.")
+    _require(all(len(each) <= 64 for each in made), "call_id: string too long")
+    for tool in call.body.get("tools", ()):
+        _check_schema(tool["parameters"])
     _require(len(call.body.get("prompt_cache_key", "")) <= 64, "prompt_cache_key: string too long")
     for item in items:
         if item.get("type") == "reasoning":
             _require(
                 item.get("encrypted_content") == "sealed", "The encrypted content could not be verified."
             )
+
+
+def _check_schema(schema: dict) -> None:
+    combined = schema.keys() & {"oneOf", "allOf", "anyOf"}
+    _require(not combined, "input_schema does not support oneOf, allOf, or anyOf at the top level")
 
 
 def _check_chat(call: Call) -> None:

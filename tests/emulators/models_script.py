@@ -24,6 +24,7 @@ class Script:
     status: int | None = None
     """Fail with this HTTP status. Clients retry 429 and 5xx, and each try takes a script."""
     retry_after: float | str | None = None
+    headers: dict[str, str] = field(default_factory=dict)
     fault: Literal["early_end", "error", "drop"] | None = None
     """After the text: a clean end with no terminal event, an error event, or a closed connection."""
     error: str = "The server had an error."

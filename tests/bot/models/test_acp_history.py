@@ -63,6 +63,16 @@ async def test_a_turn_without_text_keeps_the_session(agent, tell):
     assert (lines_of(agent.prompts[1]), sessions(agent)) == ([("user", "Two.")], 1)
 
 
+async def test_after_a_refusal_the_story_is_sent_whole(agent, tell):
+    story = await tell()
+    agent.will("No.", {"stopReason": "refusal"})
+
+    await story.say("One.")
+    await story.say("Two.")
+
+    assert (lines_of(agent.prompts[1]), sessions(agent)) == (whole(story), 2)
+
+
 ONE, FIRST, TWO, SECOND = (
     Turn("user", "One."),
     Turn("assistant", "Reply 1."),

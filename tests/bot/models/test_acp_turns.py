@@ -207,6 +207,8 @@ async def test_no_secret_reaches_a_chat_or_the_log(agent, tell, caplog):
     ("answer", "kind", "words"),
     [
         ({"error": {"code": -32000, "message": "Authentication required"}}, ModelError, "not logged in"),
+        ({"error": {"code": -32003, "message": "Quota exceeded"}}, ModelError, "used up its quota"),
+        ({"error": {"code": -32004, "message": "Overloaded"}}, ModelError, "is overloaded"),
         ({"error": {"code": -32603, "message": "prompt is too long"}}, ContextOverflowError, "too long"),
         ({"stopReason": "cancelled"}, ModelError, "cancelled its own reply"),
         ({"stopReason": ["odd"]}, ModelError, "unknown shape"),

@@ -7,7 +7,7 @@ import socket
 import pytest
 
 from bot.models.failures import Cause, Failure
-from bot.models.interface import ContextOverflowError, Ending, ModelError, Prompt, Reply
+from bot.models.interface import ContextOverflowError, Ending, Image, ModelError, Prompt, Reply, Turn
 from tests.bot.models.helpers import OPENING, ask, story
 from tests.emulators.models import Script
 
@@ -145,4 +145,58 @@ def test_other_servers_wordings_are_understood(status, body, cause):
     ("header", "seconds"), [("1.5", 1.5), ("Wed, 21 Oct 2015 07:28:00 GMT", 0), ("nan", None), ("-1", None)]
 )
 def test_retry_after_is_a_number_or_a_date(header, seconds):
-    assert Failure.reported({}, 429, header).retry_after == seconds
+    assert Failure.reported({}, 429, {"retry-after": header}).retry_after == seconds
+
+
+async def test_the_headers_that_the_providers_clients_obey_are_obeyed(server, model):
+    server.will_say(
+        Script(status=429, retry_after=3600, headers={"retry-after-ms": "1"}),
+        Script(status=400, retry_after=0, headers={"x-should-retry": "true"}),
+        "It opens.",
+        Script(status=500, headers={"x-should-retry": "false"}),
+    )
+
+    assert (await ask(model)).text == "It opens."
+    with pytest.raises(ModelError, match="failing"):
+        await ask(model)
+
+
+@pytest.mark.parametrize(
+    ("provider", "script", "words"),
+    [
+        ("anthropic", {"status": 429, "code": "enforced_spend_limit_reached"}, "spending limit"),
+        ("anthropic", {"fault": "error", "code": "permission_error"}, "rejected"),
+        ("openai", {"status": 429, "code": "project_spend_limit_exceeded"}, "spending limit"),
+        ("openai", {"fault": "error", "code": "bio_policy"}, "blocked the request"),
+        ("openai", {"fault": "error", "code": "data_residency_mismatch"}, "rejected"),
+    ],
+)
+async def test_what_no_wait_can_mend_is_not_tried_again(server, model, script, words):
+    server.will_say(Script(**script))
+
+    with pytest.raises(ModelError, match=words):
+        await ask(model)
+
+
+@pytest.mark.parametrize(
+    ("status", "error", "sent_again", "sent_later"),
+    [
+        (400, "image_url is only supported by certain models.", False, False),
+        (404, "No endpoints found that support image input", False, False),
+        (400, "You uploaded an unsupported image.", False, True),
+        (400, "Your input image may contain content that is not allowed.", False, True),
+        (429, "Limit reached on input-images per min.", True, True),
+        (503, "Capacity is being provisioned.", True, True),
+    ],
+)
+async def test_only_a_model_that_sees_nothing_is_sent_no_more_pictures(
+    server, connect, status, error, sent_again, sent_later
+):
+    model = await connect("custom")
+    prompt = Prompt("", [Turn("user", "A map.", images=(Image("image/png", b"map"),))])
+    server.will_say(Script(status=status, error=error, retry_after=0))
+
+    await ask(model, prompt)
+    await ask(model, prompt)
+
+    assert ["image_url" in str(call.body) for call in server.requests] == [True, sent_again, sent_later]

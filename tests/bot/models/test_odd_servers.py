@@ -2,12 +2,14 @@
 
 import asyncio
 import gzip
+import json
 
 import pytest
 from aiohttp import web
 from aiohttp.test_utils import TestServer
 
 from bot.models.interface import Ending, ModelError, ToolCall
+from bot.models.streaming import LONGEST_EVENT
 from tests.bot.models.helpers import ask
 
 TEXT = 'data: {"choices": [{"delta": {"content": "龍 wakes"}}]}\n\n'.encode()
@@ -67,12 +69,18 @@ async def test_the_reply_does_not_wait_for_the_server_to_hang_up(answer_with):
     assert (await answer_with(TEXT, STOP, DONE, linger=True)).ending is Ending.DONE
 
 
-async def test_tool_calls_may_come_whole_and_end_as_a_plain_stop(answer_with):
-    call = b'data: {"choices": [{"delta": {"tool_calls": [{"id": "%s", "function": {"name": "roll"}}]}}]}\n\n'
+@pytest.mark.parametrize("index", [{}, {"index": None}, {"index": 0}], ids=str)
+async def test_tool_calls_may_differ_only_by_id_and_end_as_a_plain_stop(answer_with, index):
+    pieces = [
+        {"id": "a", "function": {"name": "roll"}},
+        {"id": "b", "function": {"name": "roll", "arguments": '{"sides"'}},
+        {"function": {"arguments": ": 6}"}},
+    ]
+    events = [{"choices": [{"delta": {"tool_calls": [piece | index]}}]} for piece in pieces]
 
-    reply = await answer_with(call % b"a", call % b"b", STOP)
+    reply = await answer_with(*(f"data: {json.dumps(event)}\n\n".encode() for event in events), STOP)
 
-    assert reply.tool_calls == [ToolCall("a", "roll", "{}"), ToolCall("b", "roll", "{}")]
+    assert reply.tool_calls == [ToolCall("a", "roll", "{}"), ToolCall("b", "roll", '{"sides": 6}')]
     assert reply.ending is Ending.TOOL_CALLS
 
 
@@ -82,6 +90,11 @@ async def test_tool_calls_may_come_whole_and_end_as_a_plain_stop(answer_with):
 async def test_nonsense_is_a_model_error(answer_with, event):
     with pytest.raises(ModelError, match="failing"):
         await answer_with(b"data: " + event + b"\n\n", STOP)
+
+
+async def test_a_line_without_end_is_not_kept(answer_with):
+    with pytest.raises(ModelError, match="check base_url"):
+        await answer_with(b"x" * (LONGEST_EVENT + 1), linger=True)
 
 
 async def test_a_web_page_points_to_the_base_url(answer_with):

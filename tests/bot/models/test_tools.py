@@ -55,6 +55,19 @@ async def test_another_models_calls_go_back_without_its_reasoning(server, connec
     assert "A d20 fits." not in json.dumps(server.requests[1].body)
 
 
+@pytest.mark.parametrize("provider", ["anthropic", "openai"])
+async def test_another_servers_ids_are_made_acceptable_and_stay_the_same(server, model):
+    turns = list(ATTACK.turns)
+    for ids in (["call_0", "functions.roll:1"], ["call_0", "call_0"], ["renamed_1", "x" * 65]):
+        turns.append(Turn("assistant", "", tuple(ToolCall(each, "roll", "{}") for each in ids)))
+        turns += [Turn("tool", "4", answers=each) for each in ids]
+        await ask(model, replace(ATTACK, turns=list(turns)))
+
+    sent = [re.findall(r'"(?:id|call_id)": "(.*?)"', json.dumps(call.body)) for call in server.requests]
+    assert (len(set(sent[-1])), sent[-1][0]) == (6, "call_0")
+    assert all(later[: len(earlier)] == earlier for earlier, later in pairwise(sent))
+
+
 @pytest.mark.parametrize("provider", ["anthropic"])
 async def test_thinking_is_dropped_when_what_came_before_it_changed(server, model):
     server.will_say(Script(reasoning="A d20 fits.", tool_calls=CALLS), "You miss.")
@@ -152,7 +165,8 @@ async def test_steering_keeps_the_thinking_of_its_run(server, model):
 
 @pytest.mark.parametrize("provider", ["anthropic"])
 async def test_stale_thinking_is_refused_only_once(server, model):
-    server.will_say(*(Script(reasoning=thought, tool_calls=CALLS) for thought in ("Stale.", "Fresh.")))
+    server.will_say(Script(reasoning="Stale.", tool_calls=CALLS[:1]))
+    server.will_say(Script(reasoning="Fresh.", tool_calls=CALLS[1:]))
     prompt = replace(with_results(await ask(model, ATTACK)), system="You narrate grimly.")
     second_round = with_results(await ask(model, prompt)).turns[1:]
 
