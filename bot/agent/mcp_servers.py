@@ -1,30 +1,28 @@
 """Connections to the operator's MCP servers, opened when first needed and again after they die."""
 
 import asyncio
-import json
 import logging
 import os
 import re
-import zlib
 from contextlib import AsyncExitStack
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TextIO, cast
 
+from bot.agent.mcp_shapes import LONGEST_NAME, offered, public_name, text_of
 from bot.agent.settings import McpServer, WorkSettings
-from bot.agent.workspace import ToolError
+from bot.agent.workspace import MB, ToolError
 from bot.models.interface import Tool
 
 if TYPE_CHECKING:
     from httpx2 import Response
     from mcp import Client
-    from mcp.types import CallToolResult
 
 log = logging.getLogger(__name__)
 
-_LONGEST_NAME = 64
 _MOST_PAGES = 100
 _SHORTEST_SECRET = 6
 _CONNECT_SECONDS = 30
+_LARGEST_EVENT = 16 * MB
 
 
 class Server:
@@ -45,18 +43,31 @@ class Server:
         await self._client()
         return self.known
 
-    async def call(self, name: str, arguments: dict[str, Any]) -> tuple[str, bool]:
-        """The result, and whether it is an error. Never retried, because it may have had its effect."""
+    async def current_tools(self) -> dict[str, Tool]:
+        """Asks again, since a server may change its tools at any time."""
+        if self._opening and self._opening.done() and not self._closing.is_set():
+            client, closing = await self._client(), self._closing
+            try:
+                async with asyncio.timeout(_CONNECT_SECONDS):
+                    await self._list(client)
+            except Exception:
+                closing.set()  # A new connection lists them, or says what is wrong.
+        return await self.tools()
+
+    async def call(self, name: str, arguments: dict[str, Any], *, again: bool = False) -> tuple[str, bool]:
+        """The result, and whether it is an error. Never repeated if it may have had its effect."""
         client, closing = await self._client(), self._closing
-        from mcp import MCPError
-        from mcp.types import CONNECTION_CLOSED
+        from mcp.shared.exceptions import ConnectionClosedError, MCPError, SessionNotFoundError
 
         try:
             async with asyncio.timeout(self.settings.seconds):
                 result = await client.call_tool(self._own_names.get(name, name), arguments)
         except Exception as error:
-            if isinstance(error, MCPError) and error.code != CONNECTION_CLOSED:
-                # After a restart, an HTTP server may refuse the session that it has forgotten.
+            if isinstance(error, SessionNotFoundError) and not again:
+                closing.set()  # The session expired, so the server turned the call away.
+                return await self.call(name, arguments, again=True)
+            if isinstance(error, MCPError) and not isinstance(error, ConnectionClosedError):
+                # Some servers refuse a session that they have forgotten with another status.
                 if self._status >= 400:
                     closing.set()
                 return self._redact(str(error)), True
@@ -65,7 +76,7 @@ class Server:
                 f"The {self.name} server did not answer ({self._cause(error)}), so the call may or may not "
                 "have had its effect. The next call reconnects."
             ) from None
-        return self._redact(_text(result)), bool(result.is_error)
+        return self._redact(text_of(result)), bool(result.is_error)
 
     async def close(self) -> None:
         self._closing.set()
@@ -120,7 +131,10 @@ class Server:
             http = httpx2.AsyncClient(headers=headers, timeout=None, event_hooks=hooks)
             await stack.enter_async_context(http)
             transport = streamable_http_client(
-                settings.url.get_secret_value(), http_client=http, keep_open_on_network_error=True
+                settings.url.get_secret_value(),
+                http_client=http,
+                max_sse_event_size=_LARGEST_EVENT,
+                keep_open_on_network_error=True,
             )
         else:
             env = {key: value.get_secret_value() for key, value in settings.env.items()}
@@ -128,18 +142,24 @@ class Server:
             # Its error output may quote its secrets.
             nowhere = stack.enter_context(await asyncio.to_thread(Path(os.devnull).open, "w"))
             transport = stdio_client(program, cast(TextIO, nowhere))
-        return await stack.enter_async_context(Client(transport))
+        # A result that breaks the server's own schema is still the result of a call that was made.
+        return await stack.enter_async_context(Client(transport, validate_tool_results=False))
 
     async def _note_status(self, response: "Response") -> None:
         """The SDK's errors do not tell a wrong key from a wrong address."""
-        self._status = response.status_code
+        if response.request.method == "POST":  # A server is free to refuse the others.
+            self._status = response.status_code
 
     async def _list(self, client: "Client") -> None:
+        from mcp.types.version import MODERN_PROTOCOL_VERSIONS
+
+        # An empty cursor is a cursor, but older servers also end their lists with one.
+        ends = (None,) if client.protocol_version in MODERN_PROTOCOL_VERSIONS else (None, "")
         listed, cursor = [], None
         for _ in range(_MOST_PAGES):
             page = await client.list_tools(cursor=cursor)
             listed += page.tools
-            if not (cursor := page.next_cursor):
+            if (cursor := page.next_cursor) in ends:
                 break
         named = {public_name(self.name, tool.name): tool for tool in sorted(listed, key=lambda t: t.name)}
         self._own_names = {name: tool.name for name, tool in named.items()}
@@ -177,27 +197,17 @@ class Servers:
         """The tools that stand in every request. A server that has died keeps its place in the list."""
         servers = [server for server in self._all.values() if server not in self.on_demand]
         await asyncio.gather(*(s.tools() for s in servers if not s.known), return_exceptions=True)
-        return [tool for server in servers for tool in server.known.values()]
+        return [offered(tool) for server in servers for tool in server.known.values()]
 
     async def find(self, name: str) -> tuple[Server, Tool]:
         server = self._all.get(name.partition("__")[0])
-        if not server or not (tool := (await server.tools()).get(name)):
-            raise ToolError(f"There is no tool {name[:_LONGEST_NAME]}; find_tools lists them.")
+        tool = server and ((await server.tools()).get(name) or (await server.current_tools()).get(name))
+        if not server or not tool:
+            raise ToolError(f"There is no tool {name[:LONGEST_NAME]}; find_tools lists them.")
         return server, tool
 
     async def close(self) -> None:
         await asyncio.gather(*(server.close() for server in self._all.values()))
-
-
-def public_name(server: str, tool: str) -> str:
-    """One that every model API accepts, and that no other tool has."""
-    name = f"{server}__{tool}"
-    plain = re.sub(r"[^A-Za-z0-9_-]", "_", name)[:_LONGEST_NAME]
-    return (
-        name
-        if plain == name
-        else f"{plain[:-9] if len(plain) > 55 else plain}_{zlib.crc32(name.encode()):08x}"
-    )
 
 
 def _secrets(settings: McpServer) -> list[str]:
@@ -208,14 +218,3 @@ def _secrets(settings: McpServer) -> list[str]:
         url = settings.url.get_secret_value()
         values += [url, *re.findall(r"=([^&]+)", url)]
     return sorted({value for value in values if len(value) >= _SHORTEST_SECRET}, key=len, reverse=True)
-
-
-def _text(result: "CallToolResult") -> str:
-    parts = [
-        getattr(getattr(block, "resource", block), "text", None)
-        or (f"[{block.type} {getattr(block, 'uri', 'left out')}]" * (block.type != "text"))
-        for block in result.content
-    ]
-    if not any(parts) and result.structured_content is not None:
-        parts = [json.dumps(result.structured_content, ensure_ascii=False)]
-    return "\n".join(parts) or "Done, with no output."

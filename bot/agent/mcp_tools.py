@@ -47,7 +47,7 @@ class FindTools(Leaf):
 
         async def ask(server: Server) -> None:
             try:
-                tools.extend((await server.tools()).values())
+                tools.extend((await server.current_tools()).values())
             except ToolError as error:
                 problems.append(str(error))
 

@@ -77,8 +77,10 @@ def _server(count, faults, calls):
     tools += [types.Tool(name=name, input_schema={"type": "object"}) for name in FAULTS if faults]
 
     async def list_tools(_, params):
-        start = int(params and params.cursor or 0)  # noqa: RUF021
-        more = str(start + _PAGE) if start + _PAGE < len(tools) else None
+        # A cursor is opaque, and the first one here is empty.
+        page = 0 if params is None or params.cursor is None else len(params.cursor) + 1
+        start = page * _PAGE
+        more = "+" * page if start + _PAGE < len(tools) else None
         return types.ListToolsResult(tools=tools[start : start + _PAGE], next_cursor=more)
 
     async def call_tool(_, params):
