@@ -8,7 +8,7 @@ from bot.delivery.platform import Answer
 from bot.errors import Refusal
 from bot.events import Upload
 from bot.formats.importing import read_import
-from bot.formats.limits import MAX_FILE_BYTES, MB, UnreadableError
+from bot.formats.limits import MAX_CHAT_UNPACKED_BYTES, MAX_FILE_BYTES, MB, UnreadableError
 from bot.session import rights
 from bot.session.rules import Action, Mode
 from bot.session.scene import Scene
@@ -32,7 +32,7 @@ async def import_(scene: Scene, call: Call) -> Later:
 
     async def work() -> Answer:
         try:
-            imported = await read_import(upload.name, await _download(upload))
+            imported = await read_import(upload.name, await _download(upload), MAX_CHAT_UNPACKED_BYTES)
             report = await importing.take(scene.core, scene.place, scene.person, imported)
         except UnreadableError as error:
             raise Refusal(f"I couldn't read {upload.name[:80]}: {error}.") from None

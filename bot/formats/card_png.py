@@ -23,7 +23,7 @@ class _Chunk(NamedTuple):
     whole: memoryview
 
 
-def read_png_card(data: bytes) -> str:
+def read_png_card(data: bytes) -> bytes:
     """Return the JSON of the card."""
     found = [chunk for chunk in _chunks(data) if chunk.keyword in _KEYWORDS]
     if not found:
@@ -39,7 +39,9 @@ def read_png_card(data: bytes) -> str:
         if text.startswith(b"rcc||"):
             raise UnreadableError("it is in RisuAI's own locked format; export it as a V3 PNG or as CHARX")
         # Nobody can save the inside of a PNG again as UTF-8, so a bad byte is not worth a refusal.
-        return (text if text.startswith(b"{") else decode_base64(text)).decode("utf-8-sig", "replace")
+        return (
+            (text if text.startswith(b"{") else decode_base64(text)).decode("utf-8-sig", "replace").encode()
+        )
     except (ValueError, zlib.error) as error:
         raise UnreadableError(_DAMAGED) from error
 

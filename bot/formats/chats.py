@@ -26,10 +26,12 @@ def tavern_chat(values: Iterable[Any], title: str, ignored: set[str]) -> Chat:
     """Old group chats have no header. Current ones have a header that names nobody."""
     header: Fields = {}
     lines: list[Line] = []
+    takes = 0
     for fields in map(as_fields, values):
         if _is_message(fields):
+            takes += len(as_list(fields.get("swipes"))) or 1
+            require_count(takes, MAX_MESSAGES, "messages and swipes")
             lines.append(_tavern_line(fields, header, ignored))
-            require_count(len(lines), MAX_MESSAGES, "messages")
         elif _is_header(fields):
             header = header or fields
         else:

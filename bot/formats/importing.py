@@ -25,11 +25,9 @@ from bot.formats.json_text import looks_like_json, read_values
 from bot.formats.limits import (
     MAX_IMPORT_BYTES,
     MAX_IMPORT_UNPACKED_BYTES,
-    MAX_RECORDS,
     MAX_SECONDS,
     MB,
     UnreadableError,
-    require_count,
 )
 from bot.formats.text import read_text
 from bot.formats.values import as_fields
@@ -37,6 +35,7 @@ from bot.transfer.threads import aside
 
 __all__ = ["MAX_IMPORT_BYTES", "UnreadableError", "read_import"]
 
+_GZIP: Final = b"\x1f\x8b"
 _JPEG: Final = b"\xff\xd8\xff"
 _ZIP_MEMBER: Final = b"PK\x03\x04"
 _WANTED: Final = "a character card, a lorebook, a chat, a draft or a backup"
@@ -69,13 +68,21 @@ class _Word(NamedTuple):
     data: bytes
 
 
-async def read_import(name: str, data: bytes) -> Imported:
-    """Read a file, or raise `UnreadableError`. `name` serves only as the title of what has none."""
+async def read_import(name: str, data: bytes, most_unpacked: int = MAX_IMPORT_UNPACKED_BYTES) -> Imported:
+    """Read a file, or raise `UnreadableError`. `name` serves only as the title of what has none.
+
+    `most_unpacked` is for gzip, which unlike a ZIP is held in memory whole.
+    """
     if len(data) > MAX_IMPORT_BYTES:
         raise UnreadableError(f"it is larger than {MAX_IMPORT_BYTES // MB} MB; split it into smaller files")
     title = _title(name)
     ignored: set[str] = set()
-    found = await aside(_read, data, title, ignored)
+    try:
+        if data.startswith(_GZIP):
+            data = await asyncio.to_thread(_gunzip, data, most_unpacked)
+        found = await aside(_read, data, title, ignored)
+    except MemoryError:
+        raise UnreadableError("there is not enough memory for it; split it into smaller files") from None
     if isinstance(found, _Word):
         _, text = await parse_apart("word", found.data, MAX_SECONDS)
         found = await aside(draft_from, text.decode(), title)
@@ -93,8 +100,6 @@ def _title(name: str) -> str:
 
 
 def _read(data: bytes, title: str, ignored: set[str]) -> Content | Unpacked | _Word:
-    if data.startswith(b"\x1f\x8b"):
-        data = _gunzip(data)
     if data.startswith(SIGNATURE):
         return card_files.from_png(data, ignored)
     if data.startswith((_ZIP_MEMBER, b"PK\x05\x06")) or (data.startswith(_JPEG) and _has_card_appended(data)):
@@ -107,15 +112,17 @@ def _read(data: bytes, title: str, ignored: set[str]) -> Content | Unpacked | _W
     return draft_from(read_text(data), title)
 
 
-def _gunzip(data: bytes) -> bytes:
+def _gunzip(data: bytes, most: int) -> bytes:
     """A gzip file's own word for its size cannot be trusted, so it is measured before any is kept."""
     try:
         with gzip.GzipFile(fileobj=BytesIO(data)) as stream:
             while stream.read(MB):
-                if stream.tell() > MAX_IMPORT_UNPACKED_BYTES:
-                    raise UnreadableError(f"it unpacks to more than {MAX_IMPORT_UNPACKED_BYTES // MB} MB")
+                if stream.tell() > most:
+                    way = "; whoever runs me can try forktale import" * (most < MAX_IMPORT_UNPACKED_BYTES)
+                    raise UnreadableError(f"it unpacks to more than {most // MB} MB{way}")
+            size = stream.tell()
             stream.seek(0)
-            return stream.read()
+            return stream.read(size)  # Without a size, it would be held twice.
     except (OSError, EOFError, zlib.error) as error:
         raise UnreadableError("the archive is cut off or damaged; download or export it again") from error
 
@@ -181,7 +188,6 @@ def _chat(value: Any, title: str, ignored: set[str]) -> Chat | None:
 def _backup(values: Iterator[Any]) -> Backup:
     records = []
     for number, value in enumerate(values, 1):
-        require_count(number, MAX_RECORDS, "records")
         if not isinstance(value, dict):
             raise UnreadableError(f"record {number:,} of the backup is damaged; export it again")
         records.append(value)

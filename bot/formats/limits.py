@@ -19,14 +19,18 @@ MAX_PICTURE_BYTES: Final = 3_500_000
 # Imports. A chat app refuses a file long before the first of these does.
 MAX_IMPORT_BYTES: Final = 256 * MB
 MAX_IMPORT_UNPACKED_BYTES: Final = 512 * MB
+# Anyone in a chat can send a small file that unpacks to this, while the bot serves everyone else.
+MAX_CHAT_UNPACKED_BYTES: Final = 128 * MB
 MAX_CARD_BYTES: Final = 64 * MB
 MAX_MEMBERS: Final = 20_000
 MAX_CHUNKS: Final = 200_000
 MAX_ENTRIES: Final = 50_000
 MAX_MESSAGES: Final = 1_000_000
-MAX_RECORDS: Final = 3_000_000
+MAX_LINES: Final = 3_000_000
 MAX_CHAPTERS: Final = 10_000
 MAX_VALUES: Final = 25_000_000
+# Parsed, an object takes up to 200 bytes, however short it is as text.
+MAX_CONTAINERS: Final = 5_000_000
 MAX_NESTING: Final = 100
 AVATAR_SIDE: Final = 256
 
