@@ -124,7 +124,7 @@ async def _place(database: Database, channel_id: str) -> Place:
     if channel_id == PLACE.channel:
         return PLACE
     async with database.transaction() as db:
-        channel, _, _ = await sessions.load_channel(db, channel_id)
+        channel, *_ = await sessions.load_channel(db, channel_id)
     if channel is None:
         raise SetupError(f"There is no channel {channel_id}; {await _choices(database)}.")
     return place_of(channel)
