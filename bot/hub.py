@@ -74,6 +74,10 @@ class Hub:
         """Stores events for whichever core owns their space."""
         return self.share.handover(self._core)
 
+    async def tell_of_outage(self, place: Place) -> None:
+        """For a post that could not even be handed over."""
+        await self._core.tell_of_outage(place)
+
     async def take_events(self, take: Take) -> None:
         await self.share.take_events(self._core, take)
 

@@ -47,14 +47,15 @@ async def prepare(
             Duty(Kind.DISCORD, await shards.count(config.discord), partial(shards.serve, config.discord))
         )
     if config.telegram.token:
-        from adapters.telegram import client, webhook
+        from adapters.telegram import client, handing, webhook
 
         api = await stack.enter_async_context(client.signed_in(config.telegram))
         duties.append(
             Duty(Kind.TELEGRAM, TELEGRAM_PARTITIONS, partial(client.serve_with, api, config.telegram))
         )
         if config.telegram.webhook_url:
-            servers.append(partial(webhook.serve, config.telegram, worker.handover, divided=True))
+            sender = handing.Sender(api, worker.handover, worker.tell_of_outage, divided=True)
+            servers.append(partial(webhook.serve, config.telegram, sender))
     if config.web:
         from adapters.web.relay import Relay
 

@@ -59,15 +59,15 @@ async def serve_with(api: Api, settings: TelegramSettings, hub: Hub) -> None:
             if hub.share.number:
                 return
             log.info("Connected to Telegram as %s.", api.name)
+            sender = handing.Sender(api, hub.handover, hub.tell_of_outage, divided)
             if settings.webhook_url:
                 from adapters.telegram import webhook
 
                 if not divided:
-                    tasks.create_task(webhook.serve(settings, hub.handover, divided=False))
+                    tasks.create_task(webhook.serve(settings, sender))
                 await webhook.register(api, settings)
             else:
-                plan = partial(handing.plan_sending, hub.handover) if divided else router.plan
-                await Poller(api, tasks, plan).run()
+                await Poller(api, tasks, sender.plan if divided else router.plan).run()
     except ExceptionGroup as group:
         # The jobs handle their own faults, so this is the intake's, which callers expect bare.
         raise group.exceptions[0] from None

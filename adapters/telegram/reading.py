@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import partial
 
-from telegram import Bot, Message, MessageEntity, User
+from telegram import Bot, Chat, Message, MessageEntity, User
 from telegram.error import TelegramError
 
 from adapters.telegram import rich
@@ -87,6 +87,15 @@ def replied_to(message: Message) -> Message | None:
     if reply is None or reply.forum_topic_created:
         return None
     return None if message.is_topic_message and reply.id == message.message_thread_id else reply
+
+
+def addresses(message: Message, said: Reading, me: User) -> bool:
+    reply = replied_to(message)
+    return (
+        message.chat.type == Chat.PRIVATE
+        or said.mentions_bot
+        or (reply is not None and reply.from_user == me)
+    )
 
 
 def uploads(message: Message, bot: Bot) -> tuple[Upload, ...]:

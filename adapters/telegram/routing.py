@@ -32,9 +32,11 @@ from bot.delivery import markup
 from bot.delivery.platform import Answer, bare_emoji
 from bot.events import Posted, PostId, Request
 from bot.hub import Hub
+from bot.workers.share import UnavailableError
 
 log = logging.getLogger(__name__)
 
+_OUTAGE_PAUSE = 2
 GLANCE_LENGTH = 60  # A toast fades in a few seconds; a longer text gets an alert, which stays.
 
 
@@ -91,23 +93,21 @@ class Router:
         if sender is None or not (said.text or said.mentions_bot or uploads):
             return None
         place, reply = ids.place_of_message(message), reading.replied_to(message)
-        answers_bot = reply is not None and reply.from_user == me
         posted = Posted(
             place=place,
             post=message.id,
             author=ids.person_of(sender, admin=isinstance(sender, Chat) and sender.id == chat),
             text=said.text,
-            addressed=place.private or said.mentions_bot or answers_bot,
+            addressed=reading.addresses(message, said, me),
             uploads=uploads,
             reply_to=reply.id if reply else None,
             missed=missed,
         )
         # A forwarded command is a quotation, not an order.
         if said.command and not message.forward_origin and not _is_prose(said):
-            name, _, addressee = said.command.partition("@")
-            ours = f"@{addressee}" == me.name.lower() if addressee else place.private or _is_known(said)
-            if not ours or posted.author.bot:
+            if not is_our_command(message, said, me) or posted.author.bot:
                 return None
+            name = said.command.partition("@")[0]
             pieces = self._pieces.begin_command(message, posted, said.arguments)
             return Job((chat,), partial(self._command, message, sender, posted, name, pieces, receipt))
         return Job((chat,), partial(self._receive, self._pieces.link(message, posted)))
@@ -216,13 +216,20 @@ async def persist(store: Callable[[], Awaitable[object]]) -> None:
     while True:
         try:
             await store()
-        except Exception:
-            if pause == FIRST_PAUSE:
+        except Exception as error:
+            outage = isinstance(error, UnavailableError)
+            if pause == FIRST_PAUSE and not outage:
                 log.exception("Could not store a Telegram update; trying again until it works.")
             await asyncio.sleep(pause)
-            pause = min(2 * pause, LONGEST_PAUSE)
+            pause = min(2 * pause, _OUTAGE_PAUSE if outage else LONGEST_PAUSE)
         else:
             return
+
+
+def is_our_command(message: Message, said: Reading, me: User) -> bool:
+    if addressee := said.command.partition("@")[2]:
+        return f"@{addressee}" == me.name.lower()
+    return bool(said.command) and (message.chat.type == Chat.PRIVATE or _is_known(said))
 
 
 def _is_known(said: Reading) -> bool:

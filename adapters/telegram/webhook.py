@@ -10,12 +10,11 @@ import orjson
 from aiohttp import web
 from telegram.error import BadRequest, TelegramError
 
-from adapters.telegram import handing
+from adapters.telegram.handing import Sender
 from adapters.telegram.polling import FIRST_PAUSE, LONGEST_PAUSE, UPDATE_KINDS
 from adapters.telegram.settings import TelegramSettings
 from adapters.telegram.transport import Api
 from bot.errors import SetupError
-from bot.workers.handover import Handover
 from bot.workers.share import UnavailableError
 
 log = logging.getLogger(__name__)
@@ -44,7 +43,7 @@ async def register(api: Api, settings: TelegramSettings) -> None:
             return
 
 
-async def serve(settings: TelegramSettings, handover: Handover, *, divided: bool) -> None:
+async def serve(settings: TelegramSettings, sender: Sender) -> None:
     """Until cancelled. It answers on any path, since a proxy may have changed that."""
     secret = _secret(settings).encode()
 
@@ -55,14 +54,14 @@ async def serve(settings: TelegramSettings, handover: Handover, *, divided: bool
             return web.Response(status=403, text="The secret is wrong.")
         try:
             update = orjson.loads(await request.read())
-            found = handing.parcel_of(update, divided=divided)
+            found = sender.parcel_of(update)
             if type(update["update_id"]) is not int or not 0 <= update["update_id"] < 1 << 63:
                 raise ValueError
         except (ValueError, KeyError, TypeError, AttributeError):
             return web.Response(status=400, text="That is not an update.")
         try:
             if found:
-                await handover.send(found[1])
+                await sender.send(update, found[1])
         except UnavailableError:
             return web.Response(status=503, text="It could not be stored; send it again.")
         return web.Response()
@@ -72,7 +71,7 @@ async def serve(settings: TelegramSettings, handover: Handover, *, divided: bool
     runner = web.AppRunner(app, access_log=None, shutdown_timeout=1)
     await runner.setup()
     try:
-        await _listen(runner, settings, shared=divided and hasattr(socket, "SO_REUSEPORT"))
+        await _listen(runner, settings, shared=sender.divided and hasattr(socket, "SO_REUSEPORT"))
         await asyncio.Future()
     finally:
         await runner.cleanup()

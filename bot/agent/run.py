@@ -19,6 +19,7 @@ from bot.session import compaction, questions, queueing
 from bot.session.calls import Call
 from bot.session.room import Asking, Generation
 from bot.session.scene import Scene, apart
+from bot.workers.share import MovingError
 from storage import messages, posts, steps
 from storage.ids import new_id
 from storage.records import Post, Slot, ToolUse
@@ -226,7 +227,7 @@ class _Run:
         try:
             if result.file:
                 await self._post(result.file)
-        except (RejectedError, UnreachableError, FloodWaitError) as error:
+        except (RejectedError, UnreachableError, FloodWaitError, MovingError) as error:
             why = "the chat is rate limiting the bot" if isinstance(error, FloodWaitError) else str(error)
             return Result(
                 f"Error: the file could not be posted ({why}). People can get it with /files.", True

@@ -100,7 +100,7 @@ class Board:
         calls = Calls(self._outlet, [])
         await calls.overall_turn()
         with contextlib.suppress(FloodWaitError, RejectedError, UnreachableError):
-            async with calls.spending():
+            async with calls.spending(regardless=True):
                 await self.platform.post(place, View("", note=note), f"{new_id():x}-x")
 
     def backlog(self, place: Place) -> int:
@@ -112,9 +112,8 @@ class Board:
         if overall := self._outlet.overall:
             while (wait := overall.wait(overall.calls // 4)) > 0:  # noqa: ASYNC110
                 await asyncio.sleep(wait)
-            with contextlib.suppress(UnreachableError):
-                overall.begin()
-                overall.end()
+            overall.begin()
+            overall.end()
 
     def is_removing(self, place: Place, post: PostId) -> bool:
         return (place.space, post) in self._outlet.removing

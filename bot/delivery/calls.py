@@ -103,7 +103,9 @@ class Calls:
             yield
 
     @contextlib.asynccontextmanager
-    async def spending(self, *, channel: bool = True) -> AsyncIterator[None]:
+    async def spending(self, *, channel: bool = True, regardless: bool = False) -> AsyncIterator[None]:
+        if self._outlet.overall and not regardless:
+            self._outlet.overall.require_right()
         meters = [meter for meter in (self._outlet.overall, *(self._meters if channel else ())) if meter]
         for meter in meters:
             meter.begin()

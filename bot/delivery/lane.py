@@ -232,7 +232,7 @@ class Lane:
         log.error("A post could not be shown in %s: %s", job.place.channel, error)
         if job.slot.kind == "reply" and not job.recovered:
             note = f"A reply is saved but could not be shown: {error}"[:200]
-            with contextlib.suppress(RejectedError, UnreachableError, FloodWaitError):
+            with contextlib.suppress(RejectedError, UnreachableError, FloodWaitError, UnavailableError):
                 async with self._calls.spending():
                     await self._platform.post(job.place, View("", note=note), f"{version:x}-x")
         self._finish(job, version)

@@ -26,6 +26,9 @@ class Meter:
             return 0
         return self._expiries[excess] - now if excess < len(self._expiries) else _RECHECK_SECONDS
 
+    def require_right(self) -> None:
+        """Raises if this process may no longer speak for the story."""
+
     def begin(self) -> None:
         self._running += 1
 

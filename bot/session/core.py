@@ -17,7 +17,7 @@ from bot.moderation.access import Owners
 from bot.moderation.ledger import Ledger
 from bot.moderation.limits import RequestLog
 from bot.session.capacity import Capacity
-from bot.session.outage import WAITING, Outage
+from bot.session.outage import WAITING, Outage, Told
 from bot.session.policy import Policy, Space
 from bot.session.room import Room
 from bot.workers.share import MovingError, Share
@@ -72,7 +72,7 @@ class Core:
 
     def __post_init__(self) -> None:
         self.capacity = self.share.common("capacity", partial(Capacity, self.config.limits.concurrent_calls))
-        self.outage = Outage(self.database)
+        self.outage, self._told = Outage(self.database), self.share.common("told", Told)
 
     def owns(self, channel: Channel) -> bool:
         return self.share.owns(channel.space_id, channel.private)
@@ -104,7 +104,7 @@ class Core:
                 del self._space_backends[room.place.space, name]
 
     async def tell_of_outage(self, place: Place) -> None:
-        if self.room(place).first_in(120, WAITING):
+        if self._told.is_due(place.channel):
             await self.boards[place.platform].post_unrecorded(place, WAITING)
 
     def forget(self, channel_id: str) -> None:

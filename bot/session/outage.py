@@ -19,7 +19,23 @@ WAITING = "I cannot save anything just now. I will catch up by myself, so there 
 REFUSED = "I cannot save anything just now, so that was not done. Try again in a while."
 _FIRST_PAUSE, _LONGEST_PAUSE = 0.25, 30.0
 _PROBE_SECONDS = 0.5
-_BLIP_SECONDS = 1.5
+BLIP_SECONDS = 1.5
+_TELL_AGAIN_SECONDS = 120
+
+
+class Told:
+    """The channels that have lately heard of an outage, from any of this process's cores."""
+
+    def __init__(self) -> None:
+        self._until: dict[str, float] = {}
+
+    def is_due(self, channel: str) -> bool:
+        now = time.monotonic()
+        if self._until.get(channel, 0) > now:
+            return False
+        self._until = {key: until for key, until in self._until.items() if until > now}
+        self._until[channel] = now + _TELL_AGAIN_SECONDS
+        return True
 
 
 class Outage:
@@ -49,7 +65,7 @@ class Outage:
                 wait, pause = pause, min(2 * pause, _LONGEST_PAUSE)
             else:
                 wait = _PROBE_SECONDS
-            if tell and time.monotonic() - began > _BLIP_SECONDS:
+            if tell and time.monotonic() - began > BLIP_SECONDS:
                 await tell()
                 tell = None
             await asyncio.sleep(wait)

@@ -7,9 +7,10 @@ from collections.abc import Callable, Iterable, Sequence
 
 from bot.context.prices import Rates
 from bot.delivery.pacing import Meter
-from bot.delivery.platform import Rate, UnreachableError
+from bot.delivery.platform import Rate
 from bot.moderation.ledger import Hold, Ledger, binding, first_day, priced, today
 from bot.moderation.limits import Limit, RequestLog
+from bot.workers.share import MovingError
 from storage import usage, workers
 from storage.database import Database, Db, StorageError
 from storage.ids import new_id
@@ -33,6 +34,7 @@ class SharedLedger(Ledger):
         self._settled = asyncio.Event()
         # So that calls queue here, and not each on a connection.
         self._turn = asyncio.Lock()
+        self._joining = asyncio.Lock()
         self._near_a_limit: dict[str, asyncio.Lock] = {}
 
     async def reserve(
@@ -73,6 +75,14 @@ class SharedLedger(Ledger):
         self._rows[hold] = key
         return self._open(hold)
 
+    async def join(self, worker: int) -> None:
+        """Holds made under an earlier lease are taken for a dead worker's, so they are made again."""
+        async with self._turn, self._joining, self._database.transaction() as db:
+            self.worker = worker
+            for hold, key in self._rows.items():
+                workers.release(db, key, set(hold.accounts))
+                workers.hold(db, key, worker, set(hold.accounts), hold.amount)
+
     def settle(self, hold: Hold, used: Spent) -> list[str]:
         self._write(self._rows.pop(hold, None), hold.accounts, used)
         return super().settle(hold, used)
@@ -107,7 +117,7 @@ class SharedLedger(Ledger):
     async def _flush(self) -> None:
         batch, self._unwritten = self._unwritten, []
         try:
-            async with self._database.transaction() as db:
+            async with self._joining, self._database.transaction() as db:
                 for key, accounts, day, used in batch:
                     if key:
                         workers.release(db, key, set(accounts))
@@ -158,7 +168,6 @@ class SharedMeter(Meter):
     def resize(self, owned: int, total: int) -> None:
         self.calls = max(1, self._whole * owned // total)
 
-    def begin(self) -> None:
+    def require_right(self) -> None:
         if not self._may_post():
-            raise UnreachableError("this worker has lost its place")
-        super().begin()
+            raise MovingError("this worker has lost its place")

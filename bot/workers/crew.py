@@ -1,4 +1,4 @@
-"""A worker among the others, for as long as one lease lasts: it takes its part of the partitions."""
+"""A worker among the others: it takes its part of the partitions, and keeps it through a lost connection."""
 
 import asyncio
 import contextlib
@@ -28,6 +28,8 @@ _BEAT_SECONDS = 0.4
 _SETTLE_SECONDS, _BUSY_SECONDS = 1, 20
 """A surplus partition is given up after the first if it is quiet, and after the second in any case."""
 _OVERDUE_SECONDS = 0.7
+_RETURN_SECONDS = 2
+"""After a restart of the database, the others have so long to come back for what was theirs."""
 _GRACE_SECONDS = 4
 _STARTING_SECONDS = 60
 """Until then a platform's refusal is taken for a mistake in the config, and ends the program."""
@@ -40,6 +42,7 @@ class Crew:
     def __init__(self, worker: "Worker", lease: Lease, duties: Sequence[Duty]) -> None:
         self.worker, self.lease = worker, lease
         self.switchboard = Switchboard(worker.handover, lease.worker)
+        self._returned_at = -math.inf
         self.tenures: dict[Partition, Tenure] = {}
         self.totals: dict[int, int] = {}
         self.meters: dict[Kind, SharedMeter] = {}
@@ -54,7 +57,10 @@ class Crew:
         self._untidy = asyncio.Event()
 
     async def run(self) -> None:
-        """Until the worker is stopping and owns nothing. Raises `UnavailableError` if the lease ends."""
+        """Until the worker is stopping and owns nothing.
+
+        Raises `UnavailableError` if the lease ends. Its cores then wait, until `resume` or `drop`.
+        """
         chores = [asyncio.create_task(each) for each in (self.switchboard.run(), self._tidy())]
         try:
             while self.worker.grace is None or self.tenures:
@@ -70,10 +76,35 @@ class Crew:
             # First, so that nothing more is written or posted.
             self.lease.end()
             self.switchboard.note_alive(())
-            tasks = [*chores, *self._tasks.values()]
-            for task in tasks:
+            for task in chores:
                 task.cancel()
-            await asyncio.gather(*tasks, return_exceptions=True)
+            await asyncio.gather(*chores, return_exceptions=True)
+
+    async def resume(self, lease: Lease) -> None:
+        """Go on under a new lease, with the partitions that nobody has taken meanwhile."""
+        self._enrolled.clear()
+        for duty in self._duties:
+            await self._enrol(duty, lease)
+        for partition, tenure in list(self.tenures.items()):
+            if tenure.total != self.totals[partition.kind] or not await lease.acquire(*partition):
+                await self.drop(partition)
+            elif not await tenure.still_stands():
+                await self.drop(partition)
+                await lease.release(*partition)
+            else:
+                log.info("Serving %s.", partition)
+        if self.tenures:
+            self._returned_at = time.monotonic()
+        self._free_since.clear()
+        self.lease, self.switchboard = lease, Switchboard(self.worker.handover, lease.worker)
+
+    async def drop(self, *partitions: Partition) -> None:
+        """As a crash would."""
+        tasks = [self._tasks.pop(partition) for partition in partitions]
+        for partition, task in zip(partitions, tasks, strict=True):
+            self.tenures.pop(partition).ended.set()
+            task.cancel()
+        await asyncio.gather(*tasks, return_exceptions=True)
 
     def share_rates(self) -> None:
         for kind, meter in self.meters.items():
@@ -83,7 +114,7 @@ class Crew:
         for partition in [partition for partition, task in self._tasks.items() if task.done()]:
             await self._release(partition)
         for duty in self._duties:
-            await self._enrol(duty)
+            await self._enrol(duty, self.lease)
         survey = await self.lease.survey()
         self.totals |= survey.totals
         self.switchboard.note_alive(survey.alive)
@@ -91,7 +122,7 @@ class Crew:
             self._alive = survey.alive
             self._untidy.set()
         for duty in self._duties:
-            if duty.kind in self._enrolled:
+            if duty.kind in self._enrolled and time.monotonic() > self._returned_at + _RETURN_SECONDS:
                 await self._balance(duty, survey)
         if (grace := self.worker.grace) is not None:
             for tenure in self.tenures.values():
@@ -102,16 +133,16 @@ class Crew:
             told = untold[start : start + _TOLD_AT_ONCE]
             await self.lease.announce("\n".join([REQUESTS, str(self.lease.worker), *told]))
 
-    async def _enrol(self, duty: Duty) -> None:
+    async def _enrol(self, duty: Duty, lease: Lease) -> None:
         kind = duty.kind
         willing = self.worker.grace is None and time.monotonic() >= self._rests.get(kind, (0, 0))[0]
         if willing and kind not in self._enrolled:
             # While it owns some, their number cannot change.
             wanted = self.totals[kind] if self._of(kind) else duty.total
-            self.totals[kind] = await self.lease.enrol(kind, wanted)
+            self.totals[kind] = await lease.enrol(kind, wanted)
             self._enrolled.add(kind)
         elif kind in self._enrolled and not willing:
-            await self.lease.resign(kind, self.totals[kind])
+            await lease.resign(kind, self.totals[kind])
             self._enrolled.remove(kind)
 
     async def _balance(self, duty: Duty, survey: Survey) -> None:

@@ -125,6 +125,10 @@ class Tenure(Share):
 
         await self.worker.handover.serve(f"{self.partition}/calls", take, self.database, once=True)
 
+    async def still_stands(self) -> bool:
+        async with self.worker.database.transaction() as db:
+            return await workers.holder_of(db, *self.partition) == self._holder
+
     async def _check(self, db: Db) -> None:
         if self.ended.is_set() or not self._crew.lease.holds:
             raise MovingError

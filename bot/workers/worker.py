@@ -31,6 +31,8 @@ from storage.lease import Lease
 log = logging.getLogger(__name__)
 
 _REJOIN_SECONDS = 0.5
+_HOLD_ON_SECONDS = 60
+"""Perhaps only this worker is cut off, and others are serving its partitions."""
 
 
 class Worker:
@@ -51,6 +53,7 @@ class Worker:
         self._ledger = SharedLedger(database)
         self._common: dict[str, Any] = {}
         self._crew: Crew | None = None
+        self._out_since: float | None = None
         self.notes.listeners["served"].append(self._note_service)
 
     async def run(self, duties: Sequence[Duty]) -> None:
@@ -59,20 +62,16 @@ class Worker:
             # Refuses to start without a sandbox.
             await self.common("workshop", lambda: idle.workshop).__aenter__()
         chores = [asyncio.create_task(each) for each in (self.notes.run(), self._ledger.run())]
-        is_out = False
         try:
             while self.grace is None:
                 try:
                     await self._join(duties)
                 except UnavailableError as error:
-                    if self._crew or not is_out:
-                        log.warning("Lost its place among the workers (%s); joining again.", error.orig)
-                    self._crew, is_out = None, True
-                    metrics.sink.database_up(False)
-                    await asyncio.sleep(_REJOIN_SECONDS)
+                    await self._wait_outside(error)
         except CannotOpenError as error:
             raise SetupError(str(error)) from None
         finally:
+            await self._drop_all()
             for task in chores:
                 task.cancel()
             await asyncio.gather(*chores, return_exceptions=True)
@@ -85,13 +84,36 @@ class Worker:
             async with self.database.transaction() as db:
                 claimed = await spaces.claimed_owners(db)
             await self._owners.prepare(claimed, [d.kind.name.lower() for d in duties if d.kind != Kind.REST])
-            self._ledger.worker, self._crew = lease.worker, Crew(self, lease, duties)
+            await self._ledger.join(lease.worker)
             log.info("Joined as worker %d.", lease.worker)
+            if self._crew:
+                await self._crew.resume(lease)
+            self._crew, self._out_since = self._crew or Crew(self, lease, duties), None
             metrics.sink.database_up(True)
             metrics.sink.watch_queue("handovers", lambda: self.handover.waiting)
             await self._crew.run()
         finally:
             lease.end()
+
+    async def _wait_outside(self, error: UnavailableError) -> None:
+        metrics.sink.database_up(False)
+        if self._out_since is None:
+            log.warning("Lost its place among the workers (%s); joining again.", error.orig)
+            self._out_since = time.monotonic()
+            return  # One that stood still must learn at once what it has lost.
+        if time.monotonic() > self._out_since + _HOLD_ON_SECONDS:
+            await self._drop_all()
+        await asyncio.sleep(_REJOIN_SECONDS)
+
+    async def _drop_all(self) -> None:
+        if self._crew:
+            await self._crew.drop(*self._crew.tenures)
+
+    async def tell_of_outage(self, place: Place) -> None:
+        for tenure in self.tenures.values():
+            if place.platform in tenure.core.boards:
+                await tenure.core.tell_of_outage(place)
+                break
 
     def new_core(self, database: Database, share: Share) -> Core:
         # With no limits there is nothing to set aside, and spending is stored with each reply.
@@ -126,7 +148,7 @@ class Worker:
         return self._joined().switchboard.ask(partition, service, body)
 
     def _joined(self) -> Crew:
-        if self._crew is None or not self._crew.totals:
+        if self._crew is None or not self._crew.totals or not self._crew.lease.holds:
             raise MovingError("this worker is joining the others")
         return self._crew
 

@@ -41,15 +41,18 @@ async def test_a_new_tenure_waits_for_the_old_ones_write_and_refuses_its_next(ch
         assert team.tenure("hall") is not old
 
 
-async def test_a_lost_database_closes_the_reply_and_a_sigterm_lets_it_finish(chat, model, tmp_path):
+async def test_a_reply_outlasts_a_lost_database_and_a_sigterm(chat, model, tmp_path):
     async with Team(chat, model, tmp_path) as team:
-        model.will_say(cut := Script("Cut off in the middle.", hold_after=2))
+        model.will_say(cut := Script("Cut off nowhere.", hold_after=2))
         await chat.say("hall", "mira", "One.")
         await cut.held.wait()
         await until(lambda: team.value("SELECT count(*) FROM messages WHERE text LIKE 'Cut%'"))
+        tenure = team.tenure("hall")
         others = "datname = current_database() AND pid <> pg_backend_pid()"
         team.value(f"SELECT count(pg_terminate_backend(pid)) FROM pg_stat_activity WHERE {others}")
-        await says(chat, "hall", "Interrupted")
+        cut.release()
+        await says(chat, "hall", "Cut off nowhere.")
+        assert team.tenure("hall") is tenure
         await team.settled()
 
         model.will_say(whole := Script("Told to its very end.", hold_after=2))
