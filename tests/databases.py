@@ -9,6 +9,7 @@ import functools
 import os
 import secrets
 import sqlite3
+import tempfile
 import threading
 from pathlib import Path
 
@@ -34,6 +35,16 @@ def url(folder):
     if (key := Path(folder).resolve()) not in _by_folder:
         _by_folder[key] = new_postgres(f"TEMPLATE {_template()}")
     return _by_folder[key]
+
+
+def ready_url(folder):
+    """As `url`, with the tables made: migrating would be a fifth of most tests."""
+    address = url(folder)
+    if (path := sqlite_path(address)) and not path.exists():
+        path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+        path.touch(mode=0o600)
+        path.write_bytes(_empty_sqlite())
+    return address
 
 
 def new_postgres(options=""):
@@ -136,13 +147,20 @@ def _admin():
 @functools.cache
 def _template():
     """Copying a migrated database is quicker than migrating one."""
-
-    async def migrate():
-        await (await Database.open(_url_of(name))).aclose()
-
     name = _create("TEMPLATE template0 ENCODING 'UTF8'")
-    _wait(migrate())
+    _wait(_migrate(_url_of(name)))
     return name
+
+
+@functools.cache
+def _empty_sqlite():
+    with tempfile.TemporaryDirectory() as folder:
+        _wait(_migrate(f"sqlite:///{folder}/empty.db"))
+        return Path(folder, "empty.db").read_bytes()
+
+
+async def _migrate(address):
+    await (await Database.open(address)).aclose()
 
 
 def _create(options):

@@ -22,7 +22,7 @@ class Bot:
     def __init__(self, chat, model, folder, provider="custom", **tables):
         self.chat, self.model, self.folder = chat, model, folder
         self.tables = {
-            "storage": {"url": databases.url(folder)},
+            "storage": {"url": databases.ready_url(folder)},
             chat.name: chat.config(),
             "models": {"main": {"context_window": 128_000} | model.config(provider)},
             "access": {"open": True},

@@ -85,7 +85,7 @@ class Stage:
     """
 
     def __init__(self, folder, *, backends=None, platform=None, **tables):
-        self.url = databases.url(folder)
+        self.url = databases.ready_url(folder)
         self.tables = {"access": {"open": True}, "limits": {"enabled": False}} | tables
         self.platform, self.backends, self.place = platform or ListPlatform(), backends, HALL
 
