@@ -21,11 +21,17 @@ if TYPE_CHECKING:
 KEY_SECONDS = 0.025
 SCAN_SECONDS = 0.075
 """Once regular expressions have used this much of a scan, no more of them are started."""
+SCAN_CHARACTERS = 500_000_000
+"""Once plain keys have read this much, no more are tried. It takes thousands of keys that start alike."""
 
 # JavaScript's idea of a word, which lets `钟楼` match inside a sentence and a Cyrillic stem inflect.
 _WORD = frozenset(string.ascii_letters + string.digits + "_")
 # A start is enough to name a candidate, and it bounds the automaton and the matches at one place.
 _NEEDLE = 16
+# Matches overlap, so the list of them can be far larger than the text.
+_PIECE = 10_000
+# What a turn of a loop in Python costs, in characters that `find` would read meanwhile.
+_NEAR_MISS = 500
 
 
 @dataclass
@@ -39,9 +45,14 @@ class Text:
 
 @dataclass(slots=True)
 class Allowance:
-    """What one scan has left for regular expressions, in processor time, so a busy host loses no lore."""
+    """What one scan has left. Time is the processor's, so a busy host loses no lore."""
 
     seconds: float = SCAN_SECONDS
+    characters: int = SCAN_CHARACTERS
+
+    @property
+    def spent(self) -> bool:
+        return self.seconds <= 0 or self.characters <= 0
 
 
 @dataclass(eq=False, slots=True)
@@ -52,13 +63,18 @@ class Plain:
 
     def found(self, text: Text, allowance: Allowance) -> bool:
         key, hay = (self.written, text.written) if self.case_sensitive else (self.written.lower(), text.lower)
-        if not self.whole_words or len(key.split()) > 1:
-            return key in hay
-        start = -1
-        while (start := hay.find(key, start + 1)) >= 0:
+        anywhere = not self.whole_words or len(key.split()) > 1
+        at = 0
+        while allowance.characters > 0:
+            start = hay.find(key, at)
+            allowance.characters -= (len(hay) if start < 0 else start) - at
+            if start < 0:
+                break
             end = start + len(key)
-            if hay[start - 1 : start] not in _WORD and hay[end : end + 1] not in _WORD:
+            if anywhere or (hay[start - 1 : start] not in _WORD and hay[end : end + 1] not in _WORD):
                 return True
+            allowance.characters -= _NEAR_MISS + len(key)
+            at = start + 1
         return False
 
 
@@ -126,7 +142,10 @@ class Index:
         """Every key that is in `text`, and some that are not."""
         keys = set(self._unindexed)
         if self._automaton:
-            for needle in set(self._automaton.find_matches_as_strings(_fold(text), overlapping=True)):
+            folded, needles = _fold(text), set[str]()
+            for piece in {folded[at : at + _PIECE + _NEEDLE] for at in range(0, len(folded), _PIECE)}:
+                needles.update(self._automaton.find_matches_as_strings(piece, overlapping=True))
+            for needle in needles:
                 keys.update(self._by_needle[needle])
         return keys
 

@@ -236,7 +236,7 @@ class _Reading:
         text = Text(_START + lore.content[:MAX_SCANNED] + hidden[:MAX_SCANNED])
         found = frozenset(k for k in self._index.candidates(text.written) if k.found(text, self._allowance))
         # If time ran out, some keys were never tried.
-        if self._allowance.seconds > 0:
+        if not self._allowance.spent:
             lore.mentions = found
         return found
 

@@ -9,6 +9,7 @@ import re
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import chain, islice, pairwise
 
 from bot.cast.dice import DiceError, roll
 
@@ -19,6 +20,8 @@ MAX_ROLLS = 100
 """In one text. Any after these are empty, like a roll that makes no sense."""
 MAX_ADDED = 100_000
 """The characters that names and card fields may add to one text."""
+MAX_SHARED = 4_000_000
+"""What they may add to all the texts of one `Expander`, beyond the length of each."""
 
 # Each name, and where to look for it.
 _NAMES = {
@@ -37,6 +40,7 @@ _WITHOUT_ARGUMENT = {*_NAMES, *_FIELDS, *_FIXED}
 _MARK = re.compile(rf"\{{\{{(?!\{{)|\}}\}}|<({'|'.join(_NAMES)})>", re.IGNORECASE | re.ASCII)
 _HEAD = re.compile(r"\s*(//|[#/]?\w+)\s*(::|:|)")
 _COMMA = re.compile(r"(?<!\\),")
+_COLONS = re.compile("::")
 
 
 @dataclass(frozen=True, slots=True)
@@ -60,9 +64,32 @@ def expand(text: str, names: Mapping[str, str], seed: str) -> str:
 
     An unknown macro stays as it is, as does a name that `names` lacks. A missing field is empty.
     """
-    if "{{" not in text and "<" not in text:
-        return text
-    return _Expansion(text, names, seed).write(_parse(text))
+    return Expander(names, seed)(text)
+
+
+class Expander:
+    """`expand` for many texts. Each of a book's 50,000 entries could otherwise pull in a whole card."""
+
+    def __init__(self, names: Mapping[str, str], seed: str) -> None:
+        self.names, self.seed = names, seed
+        self._fields: dict[str, str] = {}
+        self._shared = MAX_SHARED
+
+    def __call__(self, text: str) -> str:
+        if "{{" not in text and "<" not in text:
+            return text
+        room = min(MAX_ADDED, self._shared + len(text))
+        expansion = _Expansion(text, self, room)
+        written = expansion.write(_parse(text))
+        self._shared -= max(0, room - expansion.room - len(text))
+        return written
+
+    def field(self, name: str) -> str:
+        """Fields hold macros of their own, but cannot pull in fields, so there is no cycle."""
+        if name not in self._fields:
+            names = {key: value for key, value in self.names.items() if key not in _FIELDS}
+            self._fields[name] = expand(self.names.get(name, ""), names, self.seed)
+        return self._fields[name]
 
 
 def unsupported(text: str) -> set[str]:
@@ -119,25 +146,36 @@ def _walk(parts: list[_Part]) -> Iterator[_Macro]:
                 yield from _walk(part.argument)
 
 
-def _options(macro: _Macro) -> list[list[_Part]]:
-    """Split before expanding, so that a comma in someone's name makes no new option."""
-    colons = any(isinstance(part, str) and "::" in part for part in macro.argument)
-    options: list[list[_Part]] = [[]]
+def _option(macro: _Macro, rng: random.Random) -> list[_Part]:
+    """Draw before expanding, so that a comma in someone's name makes no new option.
+
+    Only the drawn one is cut out: a list of them all can be a hundred times the size of their text.
+    """
+    texts = [part for part in macro.argument if isinstance(part, str)]
+    colons = sum(text.count("::") for text in texts)
+
+    def separators(text: str) -> int:
+        return text.count("::") if colons else text.count(",") - text.count("\\,")
+
+    to_pass = rng.randrange(sum(map(separators, texts)) + 1)
+    option: list[_Part] = []
     for part in macro.argument:
         if isinstance(part, _Macro):
-            options[-1].append(part)
+            option += [part] * (to_pass == 0)
             continue
-        first, *rest = part.split("::") if colons else (p.replace("\\,", ",") for p in _COMMA.split(part))
-        options[-1].append(first)
-        options.extend([piece] for piece in rest)
-    return options
+        if 0 <= to_pass <= separators(part):
+            marks = map(re.Match.span, (_COLONS if colons else _COMMA).finditer(part))
+            pieces = pairwise(chain([(0, 0)], marks, [(len(part), 0)]))
+            (_, start), (end, _) = next(islice(pieces, to_pass, None))
+            option.append(part[start:end] if colons else part[start:end].replace("\\,", ","))
+        to_pass -= separators(part)
+    return option
 
 
 class _Expansion:
-    def __init__(self, text: str, names: Mapping[str, str], seed: str) -> None:
-        self._text, self._names, self._seed = text, names, seed
-        self._room, self._rolls = MAX_ADDED, 0
-        self._fields: dict[str, str] = {}
+    def __init__(self, text: str, source: Expander, room: int) -> None:
+        self._text, self._names, self._seed, self._field = text, source.names, source.seed, source.field
+        self.room, self._rolls = room, 0
 
     @cached_property
     def _rng(self) -> random.Random:
@@ -168,7 +206,7 @@ class _Expansion:
         if name in _FIELDS:
             return self._add(self._field(name))
         if name in ("random", "pick"):
-            return self.write(self._rng.choice(_options(macro))).strip()
+            return self.write(_option(macro, self._rng)).strip()
         if name == "reverse":
             return self.write(macro.argument)[::-1]
         if name == "roll":
@@ -176,16 +214,9 @@ class _Expansion:
         return "" if name in _SILENT else _FIXED[name]
 
     def _add(self, value: str) -> str:
-        value = value[: self._room]
-        self._room -= len(value)
+        value = value[: self.room]
+        self.room -= len(value)
         return value
-
-    def _field(self, name: str) -> str:
-        """Fields hold macros of their own, but cannot pull in fields, so there is no cycle."""
-        if name not in self._fields:
-            names = {key: value for key, value in self._names.items() if key not in _FIELDS}
-            self._fields[name] = expand(self._names.get(name, ""), names, self._seed)
-        return self._fields[name]
 
     def _roll(self, notation: str) -> str:
         self._rolls += 1

@@ -30,10 +30,13 @@ class Character:
 
     def says(self, text: str, *, user: str = PLAYER, original: str = "") -> str:
         """One of its card's texts, with the macros filled in."""
+        return self.expander(user=user, original=original)(text).strip()
+
+    def expander(self, *, user: str = PLAYER, original: str = "") -> macros.Expander:
         card = self.card
         names = {"char": card.nickname or card.name, "user": user, "original": original}
         names |= {"description": card.description, "personality": card.personality, "scenario": card.scenario}
-        return macros.expand(text, names, card.name).strip()
+        return macros.Expander(names, card.name)
 
     def called_at(self, text: str) -> int | None:
         """Where a text first names it, by its name, its nickname or a word of either."""
@@ -62,6 +65,10 @@ class Lore:
 class Troupe:
     def __init__(self, characters: Sequence[Character] = (), books: Mapping[int, Book] | None = None) -> None:
         self.characters = {character.id: character for character in characters}
+        # Of two with one name, the first owns the book of that name.
+        self._expanders = {each.card.name: each.expander() for each in reversed(characters)}
+        narrator = macros.Expander({"char": "the narrator", "user": PLAYER}, "")
+        self._expand = self._expanders[characters[0].card.name] if characters else narrator
         self.lore = dict(self._gather(books or {}))
         entries = {key: replace(lore.entry, content=lore.text) for key, lore in self.lore.items()}
         self.matcher = Matcher(entries, self._expand) if entries else None
@@ -96,19 +103,13 @@ class Troupe:
     def _gather(self, books: Mapping[int, Book]) -> Iterable[tuple[str, Lore]]:
         seen = Counter[Any]()
         for book_id, book in books.items():
-            owner = next((each for each in self.characters.values() if each.card.name == book.name), None)
+            expand = self._expanders.get(book.name, self._expand)
             for index, entry in enumerate(book.entries):
                 # Messages refer to an entry by this key, so it outlasts edits and a new import.
                 identity = book.name, entry.title, entry.keys
                 seen[identity] += 1
-                text = owner.says(entry.content) if owner else self._expand(entry.content).strip()
+                text = expand(entry.content).strip()
                 yield digest((identity, seen[identity])), Lore(book_id, index, entry, text)
-
-    def _expand(self, text: str) -> str:
-        first = next(iter(self.characters.values()), None)
-        return (
-            first.says(text) if first else macros.expand(text, {"char": "the narrator", "user": PLAYER}, "")
-        )
 
     def _sheet(self, *, examples: bool) -> str:
         sections = []

@@ -9,7 +9,7 @@ from bot.errors import Refusal
 
 ALWAYS = "always"
 _LONGEST_KEYS = 300
-_EXPRESSION = r"/(?:\\.|[^\\/\n])+/[a-z]*"
+_EXPRESSION = r"/(?:\\.|[^\\/\n])++/[a-z]*"
 # The colon of a time or a link ends no key.
 _WORDS = r"(?:[^\n,，、:：|]|(?<=\d):(?=\d)|:(?=//))*+"
 _KEY = re.compile(rf"[ \t]*+(?:(?P<expression>{_EXPRESSION})[ \t]*|{_WORDS})(?P<end>[,，、:：|])")
