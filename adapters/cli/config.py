@@ -1,6 +1,7 @@
 """Read the config file, and say in one sentence what is wrong with it."""
 
 import difflib
+import re
 import tomllib
 from pathlib import Path
 from types import UnionType
@@ -16,6 +17,10 @@ from bot.config import Access, CoreConfig, Table, shaped
 from bot.errors import SetupError
 
 DEFAULT_FILE = Path("config.toml")
+
+_MOST_CHARACTERS = 1_000_000
+# The parser's memory grows with the square of a dotted key's length.
+_DEEP_KEY = re.compile(r"(?:\.[\w-]++){100}")
 
 _Owner = Annotated[
     str, shaped(r"(discord|telegram):[0-9]+", 'an owner is written as "discord:123" or "telegram:456"')
@@ -57,7 +62,7 @@ def load(file: Path | None) -> Config:
         return Config()
     file = file or DEFAULT_FILE
     try:
-        return Config.model_validate(tomllib.loads(file.read_text(encoding="utf-8-sig")))
+        return Config.model_validate(_parsed(file))
     except OSError as error:
         raise SetupError(f"Cannot read {file} ({error.strerror}); check the path after --config.") from None
     except UnicodeDecodeError:
@@ -66,6 +71,26 @@ def load(file: Path | None) -> Config:
         raise SetupError(f"{file} is not valid TOML: {error}; config.example.toml shows the form.") from None
     except ValidationError as error:
         raise SetupError(f"In {file}, {explain(error.errors()[0])}.") from None
+
+
+def _parsed(file: Path) -> dict[str, Any]:
+    with file.open(encoding="utf-8-sig") as opened:
+        text = opened.read(_MOST_CHARACTERS + 1)
+    if len(text) > _MOST_CHARACTERS:
+        raise SetupError(f"{file} is too large to be a config; check the path after --config.")
+    too_deep = SetupError(f"{file} is nested too deeply; config.example.toml shows the form.")
+    if _DEEP_KEY.search(text):
+        raise too_deep
+    try:
+        return tomllib.loads(text)
+    except RecursionError:
+        raise too_deep from None
+    except tomllib.TOMLDecodeError:
+        raise
+    except ValueError:
+        raise SetupError(
+            f"{file} has a number with too many digits; put it in quotes if it is text."
+        ) from None
 
 
 def explain(error: ErrorDetails) -> str:

@@ -8,6 +8,7 @@ from fastapi import APIRouter, Depends, Header, Path, Query, Request, Response
 from fastapi.security import HTTPBearer
 
 from adapters.web import shapes
+from adapters.web.bodies import SmallBodies
 from adapters.web.keys import Key
 from adapters.web.shapes import ID, Answered, Refused
 from adapters.web.streams import Stream
@@ -34,6 +35,7 @@ _EVENTS: dict[int | str, dict[str, Any]] = {
 
 router = APIRouter(
     prefix="/api/sessions",
+    route_class=SmallBodies,
     dependencies=[Depends(HTTPBearer(auto_error=False))],  # For the document. The gate does the checking.
     responses={status: {"model": Refused, "description": text} for status, text in _REFUSALS.items()},
 )

@@ -42,7 +42,7 @@ class WorkSettings(_Table):
     askers_approve: bool = False
     approval_seconds: PositiveFloat = 600
     max_steps: PositiveInt = 40
-    workspace_mb: PositiveFloat = 20
+    workspace_mb: float = Field(default=20, gt=0, allow_inf_nan=False)
     workspace_files: PositiveInt = 500
     shell: bool = False
     shell_seconds: PositiveFloat = 60

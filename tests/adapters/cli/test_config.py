@@ -33,6 +33,11 @@ def written(folder, content):
         ('[models."my model"]\nprovider = "mock"', "at most 32 letters, digits, dots and dashes"),
         ("[discord]\ntoken = hunter2", "not valid TOML: Invalid value (at line 2, column 9)"),
         (MOCK.encode("utf-16"), "save it again with the encoding UTF-8"),
+        pytest.param("#" * 1_000_001, "too large to be a config", id="large"),
+        pytest.param("a = " + "[" * 5000, "nested too deeply", id="deep list"),
+        pytest.param("a." * 200 + "a = 1", "nested too deeply", id="deep key"),
+        pytest.param("a = " + "9" * 5000, "a number with too many digits", id="long number"),
+        ("[work]\nworkspace_mb = inf", "work.workspace_mb is wrong: input should be a finite number"),
     ],
 )
 def test_a_wrong_config_gets_one_sentence_without_its_values(tmp_path, content, sentence):

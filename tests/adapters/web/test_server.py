@@ -148,3 +148,13 @@ def test_the_server_is_not_imported_unless_it_is_configured():
         "print({'fastapi', 'uvicorn', 'starlette'} & set(sys.modules))"
     )
     assert subprocess.run([sys.executable, "-c", code], capture_output=True, text=True).stdout == "set()\n"
+
+
+async def test_a_body_of_many_values_is_refused_but_a_message_may_look_like_one(api):
+    story = await api.create()
+    for body in (b"[" * 100_000, b'{"message": "Hi", "x": [' + b"{}," * 100 + b"0]}"):
+        status, answer = await story.request("POST", "/messages", data=body)
+        assert (status, answer["detail"]) == (422, "A body holds at most 100 JSON values.")
+    message = '\\"{[,' * 200
+    await story.chat(message)
+    assert len(await story.texts()) == 2
