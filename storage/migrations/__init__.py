@@ -35,10 +35,16 @@ def is_current(connection: Connection) -> bool:
 
 def migrate(connection: Connection, revision: str = "") -> None:
     """Up to `revision` or the newest, in the caller's transaction, which must keep other migrations out."""
-    revision = revision or newest()
-    if revision_of(connection) == revision:
-        return
+    current, revision = revision_of(connection), revision or newest()
+    if current is None and revision == newest():
+        from storage.migrations import fresh
 
+        fresh.create(connection, revision)
+    elif current != revision:
+        upgrade(connection, revision)
+
+
+def upgrade(connection: Connection, revision: str) -> None:
     # Importing Alembic would slow every start that has nothing to migrate.
     from alembic import command
     from alembic.config import Config

@@ -1,16 +1,14 @@
 import asyncio
 import contextlib
+import json
 import time
 
 import pytest
-from alembic.autogenerate import compare_metadata
-from alembic.migration import MigrationContext
-from sqlalchemy import Text, select
+from sqlalchemy import inspect, select
 
-from storage import ids, spaces
-from storage.database import CannotOpenError, Database
+from storage import ids, migrations, spaces
+from storage.database import CannotOpenError, Database, backend_for
 from storage.schema import files
-from storage.schema_workers import metadata
 from tests import databases
 
 
@@ -19,16 +17,22 @@ async def owners(database):
         return await spaces.claimed_owners(db)
 
 
-async def test_the_migrations_build_the_schema(database):
-    def differences(connection):
-        options = {"include_name": lambda name, *_: not (name or "").startswith("passage_terms")}
-        options["compare_type"] = lambda _, __, ___, found, wanted: (
-            False if isinstance(found, Text) and isinstance(wanted, Text) else None
-        )
-        return compare_metadata(MigrationContext.configure(connection, opts=options), metadata)
+async def test_the_migrations_build_what_a_new_database_has(database, tmp_path):
+    def shape(connection):
+        found = inspect(connection)
+        parts = found.get_columns, found.get_pk_constraint, found.get_foreign_keys, found.get_indexes
+        return {
+            table: json.dumps([part(table) for part in (*parts, found.get_table_options)], default=str)
+            for table in found.get_table_names()
+        }
 
+    empty = databases.new_postgres() if databases.SERVER else f"sqlite:///{tmp_path}/migrated.db"
+    async with contextlib.aclosing(backend_for(empty)) as backend, backend.alone() as connection:
+        await connection.run_sync(migrations.upgrade, migrations.newest())
+        migrated = await connection.run_sync(shape)
     async with database.snapshot() as connection:
-        assert await connection.run_sync(differences) == []
+        assert await connection.run_sync(shape) == migrated
+    assert {"messages", "tenures", "passage_terms", "alembic_version"} < migrated.keys()
 
 
 async def test_a_new_file_is_private_and_in_wal_mode(tmp_path):

@@ -3,6 +3,8 @@
 import sqlalchemy as sa
 from alembic import op
 
+from storage.migrations.fresh import make_search_index
+
 revision = "0001"
 down_revision = None
 
@@ -364,7 +366,7 @@ def upgrade() -> None:
         "slots",
         ["channel_id"],
         sqlite_where=sa.text("marked = 1"),
-        postgresql_where=sa.text("marked"),
+        postgresql_where=sa.text("marked = true"),
     )
     op.create_index(op.f("ix_slots_message_id"), "slots", ["message_id"])
     op.create_index(
@@ -473,20 +475,4 @@ def upgrade() -> None:
         sa.Column("data", sa.LargeBinary(), nullable=True),
         sa.PrimaryKeyConstraint("session_id", "path"),
     )
-    _make_search_index()
-
-
-def _make_search_index() -> None:
-    if op.get_bind().dialect.name == "sqlite":
-        op.execute(
-            "CREATE VIRTUAL TABLE passage_terms USING fts5(terms, content='', detail=none, columnsize=0)"
-        )
-        return
-    op.execute(
-        "CREATE TABLE passage_terms "
-        "(rowid BIGINT PRIMARY KEY REFERENCES passages ON DELETE CASCADE, terms BIGINT[] NOT NULL)"
-    )
-    # Every search reads all that is pending, so the list is kept to the least size, in kB.
-    op.execute(
-        "CREATE INDEX ix_passage_terms ON passage_terms USING gin (terms) WITH (gin_pending_list_limit = 64)"
-    )
+    make_search_index(op.get_bind())
