@@ -25,6 +25,11 @@ _BLOCKS = (
     _LIVE.add_columns(_BLOCK, func.min(messages.c.position), func.count()).group_by(_BLOCK).order_by(_BLOCK)
 )
 _COUNT = IN_STRETCH.add_columns(func.count())
+_HOMES = (
+    select(topics.c.id, *columns(channels, Channel))
+    .join_from(topics, sessions, sessions.c.id == topics.c.session_id)
+    .join(channels, channels.c.id == sessions.c.channel_id)
+)
 
 
 class _Part(NamedTuple):
@@ -88,16 +93,19 @@ async def finish(database: Database, channel_id: str) -> None:
                 await db.commit()
 
 
-async def channels_left(db: Db, platform: str) -> list[Channel]:
-    """Those that hold an unfinished copy."""
-    query = (
-        select(*columns(channels, Channel))
-        .join_from(copies, topics, topics.c.id == copies.c.topic_id)
-        .join(sessions, sessions.c.id == topics.c.session_id)
-        .join(channels, channels.c.id == sessions.c.channel_id)
-        .where(channels.c.id.startswith(f"{platform}:"))
-    )
-    return [Channel(*row) for row in await db.rows(query)]
+async def is_partial(db: Db, topic_id: int) -> bool:
+    return bool(await db.rows(select(copies.c.topic_id).filter_by(topic_id=topic_id)))
+
+
+async def partial_topics(db: Db, platform: str) -> list[tuple[Channel, int]]:
+    query = _HOMES.where(topics.c.id.in_(select(copies.c.topic_id)))
+    rows = await db.rows(query.where(channels.c.id.startswith(f"{platform}:")))
+    return [(Channel(*fields), topic_id) for topic_id, *fields in rows]
+
+
+async def has_home(db: Db, topic_id: int) -> bool:
+    """Not once its story is being erased whole."""
+    return bool(await db.rows(_HOMES.where(topics.c.id == topic_id)))
 
 
 async def _copy(db: Db, part: _Part, upto: int) -> _Part:

@@ -12,7 +12,7 @@ from bot.session.core import Core
 from bot.session.intake import CLOSED
 from bot.session.rules import Role
 from bot.session.scene import Scene
-from storage import atlas
+from storage import atlas, copying
 
 PLATFORM: Final = "web"
 OPERATOR: Final = Person(f"{PLATFORM}:owner", "Owner")
@@ -59,6 +59,8 @@ async def looking(core: Core, visit: Visit) -> AsyncIterator[Scene]:
             raise Forbidden(CLOSED)
         if rights.role(scene) is Role.BLOCKED:
             raise Forbidden(rights.shut_out(scene))
+        if room.is_copying and await copying.is_partial(db, scene.session.topic_id):
+            await copying.finish(core.database, visit.place.channel)
         yield scene
 
 

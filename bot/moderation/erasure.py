@@ -90,9 +90,13 @@ async def erase_in_own_spaces(core: Core, platform: str, person: str) -> Outcome
 async def scrub(core: Core, *, insist: bool = False) -> bool:
     """Take what was deleted out of the database's files too. False if that has to wait for a quiet moment."""
     core.unscrubbed.clear()
-    await erasure_index.compact(core.database)
-    if not (clean := await core.database.empty_log(_LONG_READ_SECONDS, insist=insist)):
-        core.unscrubbed.set()
+    clean = False
+    try:
+        await erasure_index.compact(core.database)
+        clean = await core.database.empty_log(_LONG_READ_SECONDS, insist=insist)
+    finally:
+        if not clean:
+            core.unscrubbed.set()
     return clean
 
 

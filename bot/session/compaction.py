@@ -19,7 +19,7 @@ from bot.session.core import Core
 from bot.session.prompting import enriched, read_window
 from bot.session.room import Room, Summarising
 from bot.session.scene import Scene, writing
-from storage import messages
+from storage import copying, messages
 from storage import summaries as stored
 from storage.records import Message, Summary
 
@@ -172,10 +172,17 @@ def _release(room: Room, work: Summarising) -> None:
 
 async def index_all(core: Core, room: Room, topic_id: int) -> None:
     """In short transactions, so that the story and other channels go on."""
+
+    async def index_batch() -> bool:
+        async with writing(core, room.place) as scene:
+            # A story is erased whole outside the writer, and passages added meanwhile would outlive it.
+            if not await copying.has_home(scene.db, topic_id):
+                return False
+            return await indexing.index_some(scene.tree_of(topic_id), _INDEX_BATCH)
+
     more = True
     while more and not core.closing:
-        async with writing(core, room.place) as scene:
-            more = await indexing.index_some(scene.tree_of(topic_id), _INDEX_BATCH)
+        more = await core.outage.outlast(index_batch)
 
 
 def _before_rounds(recent: Sequence[Message], rounds: int) -> Message | None:

@@ -39,7 +39,7 @@ async def copy_session(
     covered = await original.last(1, upto=live.last) if live and live.text else []
     needed_from = covered[0].position if covered and source.channel_id == scene.place.channel else 0
     if await copying.copy_path(original, through.position, copy, needed_from=needed_from, reasoning=trusted):
-        scene.after(partial(_finish_copy, scene.core, scene.room, home, copy.topic_id))
+        scene.after(partial(finish_copy, scene.core, scene.room, home, copy.topic_id))
     elif await indexing.index_some(copy, _INDEXED_AT_ONCE):
         compaction.index_later(scene, home, copy.topic_id)
     if source.mode == "work":
@@ -58,7 +58,7 @@ async def copy_session(
     return fresh._replace(started=True, mode=mode, token_scale=source.token_scale, **kept)  # type: ignore[arg-type]
 
 
-def _finish_copy(core: Core, room: Room, home: Place, topic_id: int) -> None:
+def finish_copy(core: Core, room: Room, home: Place, topic_id: int) -> None:
     async def finish() -> None:
         await core.outage.outlast(partial(copying.finish, core.database, room.place.channel))
         await compaction.index_all(core, core.room(home), topic_id)

@@ -1,6 +1,7 @@
 """Work that nobody asks for: recovery after a restart, saving streams as they grow, and the daily sweep."""
 
 import asyncio
+import contextlib
 import logging
 import time
 
@@ -8,7 +9,7 @@ from bot.context import tokens, tool_rounds
 from bot.delivery.board import place_of
 from bot.events import Person
 from bot.moderation import erasure, retention
-from bot.session import endings, questions, queueing, replies, rights, screen, voting
+from bot.session import endings, forks, questions, queueing, replies, rights, screen, voting
 from bot.session.calls import rates_for
 from bot.session.changes import outdate_summaries
 from bot.session.core import Core
@@ -24,6 +25,8 @@ log = logging.getLogger(__name__)
 INTERRUPTED = "Interrupted by a restart."
 _CHECKPOINT_SECONDS = 0.5
 _SCRUB_SECONDS = 60
+_LAST_SCRUB_SECONDS = 3
+"""For waiting. A rewrite that has begun goes on to its end."""
 _DAY = 86_400
 _RESTORABLE_DAYS = 7
 
@@ -32,9 +35,9 @@ async def recover(core: Core, platform: str) -> None:
     async with core.database.transaction() as db:
         unfinished = [each for each in await messages.streaming(db, platform) if core.owns(each[0])]
         waiting = filter(core.owns, await sessions.awaiting_reply(db, platform))
-        forking = filter(core.owns, await copying.channels_left(db, platform))
-    for channel in forking:
-        await copying.finish(core.database, channel.id)
+        forking = [each for each in await copying.partial_topics(db, platform) if core.owns(each[0])]
+    for channel, topic_id in forking:
+        forks.finish_copy(core, core.room(home := place_of(channel)), home, topic_id)
     board = core.boards[platform]
     board.recovering = True
     await board.resume()
@@ -124,12 +127,20 @@ async def sweep_daily(core: Core) -> None:
 
 async def scrub_when_quiet(core: Core) -> None:
     """Go on with what an erasure had to leave on the disk. The daily sweep is the last resort."""
-    while await core.unscrubbed.wait():
-        await asyncio.sleep(_SCRUB_SECONDS)
-        try:
-            await erasure.scrub(core)
-        except UnavailableError as error:
-            core.outage.note(error)
+    try:
+        while await core.unscrubbed.wait():
+            await asyncio.sleep(_SCRUB_SECONDS)
+            try:
+                await erasure.scrub(core)
+            except UnavailableError as error:
+                log.warning("Traces of erased text are still on the disk (%s); trying again.", error.orig)
+    except asyncio.CancelledError:
+        # The next start may be far off, or too brief for a sweep.
+        if core.unscrubbed.is_set() and not core.database.is_postgres:
+            with contextlib.suppress(TimeoutError, UnavailableError):
+                async with asyncio.timeout(_LAST_SCRUB_SECONDS):
+                    await erasure.scrub(core, insist=True)
+        raise
 
 
 async def load_prices(core: Core) -> None:

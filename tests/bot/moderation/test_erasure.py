@@ -11,7 +11,9 @@ from sqlalchemy import JSON, LargeBinary, Text
 
 from bot.errors import Refusal
 from bot.events import Place
+from bot.moderation.erasure import Outcome, erase, scrub
 from bot.moderation.erasure_times import time_range
+from storage.erasure import Target
 from storage.schema_workers import TRANSIENT, metadata
 from storage.search import _codes
 from tests import databases
@@ -216,6 +218,19 @@ async def test_a_purge_that_a_crash_cut_off_is_finished_by_repeating_it(play, tm
         assert holding(play) == set()
     assert on_disk(tmp_path) == 0
     assert play.story() == ["Hello.", "Reply 1.", *["So."] * 6]
+
+
+@databases.sqlite_only
+async def test_traces_that_had_to_wait_go_when_the_bot_stops(play, tmp_path):
+    await play.say("Mira", MARKER)
+    async with play.database.snapshot() as connection:
+        await connection.exec_driver_sql("SELECT * FROM messages")
+        await erase(play.hub._core, Target(play.place.space, person="test:mira"), Outcome())
+        with pytest.raises(TimeoutError):
+            await asyncio.wait_for(scrub(play.hub._core), 0.05)
+    assert on_disk(tmp_path)
+    await play.crash()
+    assert on_disk(tmp_path) == 0
 
 
 @databases.sqlite_only

@@ -2,6 +2,7 @@
 from bot.moderation import retention
 from tests.bot.moderation.test_erasure import MARKER, holding, on_disk, play  # noqa: F401
 from tests.bot.session.play import Play
+from tests.bot.transfer.files import HOST, long_chat
 
 DAY = 86_400
 
@@ -53,3 +54,13 @@ async def test_with_no_days_of_grace_it_goes_at_once_even_mid_reply(tmp_path):
         await stage.hub.left_space(stage.place.space)
         await stage.quiet()
         assert on_disk(tmp_path) == 0
+
+
+async def test_a_story_that_is_being_indexed_leaves_no_passages(tmp_path):
+    async with Play(tmp_path, privacy={"erase_after_leaving_days": 0}) as stage:
+        await stage.command(HOST, "/new")
+        await stage.import_file(HOST, "long.jsonl", long_chat(900))
+        await stage.command(HOST, "/find line", wait=False)
+        await stage.hub.left_space(stage.place.space)
+        await stage.quiet()
+        assert holding(stage, "line ") == set()

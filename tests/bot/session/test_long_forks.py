@@ -3,6 +3,7 @@
 import pytest
 
 from bot.commands.buttons import Press
+from bot.transfer.exporting import Format
 from storage import copying
 from storage.records import TURN
 from tests.bot.transfer.files import HOST, long_chat
@@ -46,7 +47,16 @@ async def test_a_restart_finishes_the_copy(play, story):
     await halt_at_once(play)
     assert 0 < len(forked(play)) < len(story)
     await play.crash()
+    await play.quiet()
     assert [message.text for message in forked(play)] == story
+    assert all(message.indexed for message in forked(play))
+
+
+async def test_a_page_never_gets_half_a_fork(play, story):
+    await halt_at_once(play)
+    visit = await play.hub.atlas.as_operator(play.rows().sessions[-1].id)
+    _, *lines = (await play.hub.atlas.export(visit, Format.JSONL, None)).data.splitlines()
+    assert len(lines) == len(story)
 
 
 async def test_the_original_does_not_change_until_it_is_copied(play, story):
