@@ -54,6 +54,7 @@ class Worker:
         self._common: dict[str, Any] = {}
         self._crew: Crew | None = None
         self._out_since: float | None = None
+        self._stopping_since: float | None = None
         self.notes.listeners["served"].append(self._note_service)
 
     async def run(self, duties: Sequence[Duty]) -> None:
@@ -63,7 +64,7 @@ class Worker:
             await self.common("workshop", lambda: idle.workshop).__aenter__()
         chores = [asyncio.create_task(each) for each in (self.notes.run(), self._ledger.run())]
         try:
-            while self.grace is None:
+            while self._has_cause_to_join():
                 try:
                     await self._join(duties)
                 except UnavailableError as error:
@@ -77,6 +78,14 @@ class Worker:
             await asyncio.gather(*chores, return_exceptions=True)
             if workshop := self._common.get("workshop"):
                 await workshop.__aexit__()
+
+    def _has_cause_to_join(self) -> bool:
+        """One that is stopped in an outage uses its grace to wait, if it has replies to store."""
+        if self.grace is None:
+            return True
+        self._stopping_since = self._stopping_since or time.monotonic()
+        busy = not all(tenure.is_quiet for tenure in self.tenures.values())
+        return busy and time.monotonic() < self._stopping_since + self.grace
 
     async def _join(self, duties: Sequence[Duty]) -> None:
         lease = await Lease.take(self._url, self._hear)

@@ -9,6 +9,7 @@ from storage import spaces, workers
 from tests import databases
 from tests.emulators.models import Script
 from tests.harness import until
+from tests.operations.test_outages import server_away
 from tests.workers.conftest import Team, says
 
 pytestmark = databases.postgres_only
@@ -66,3 +67,18 @@ async def test_a_reply_outlasts_a_lost_database_and_a_sigterm(chat, model, tmp_p
         await team.tasks[leaving]
         await says(chat, "hall", "Told to its very end.")
         await says(chat, "hall", "Reply 3.")
+
+
+async def test_a_worker_that_is_stopped_in_an_outage_waits_to_store_its_reply(chat, model, tmp_path, caplog):
+    async with Team(chat, model, tmp_path, 1) as team:
+        model.will_say(script := Script("Told to its very end.", hold_after=2))
+        await chat.say("hall", "mira", "One.")
+        await script.held.wait()
+        await until(lambda: team.value("SELECT count(*) FROM messages WHERE text LIKE 'Told%'"))
+        (worker,) = team.workers
+        with server_away(team):
+            worker.grace = 30
+            await until(lambda: "Lost its place" in caplog.text)
+            script.release()
+        await team.tasks[worker]
+        assert team.value("SELECT text FROM messages WHERE role = 'assistant'") == "Told to its very end."
