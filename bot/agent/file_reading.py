@@ -5,12 +5,13 @@ import difflib
 import re
 from collections import Counter
 from collections.abc import Sequence
+from itertools import islice
 
 from pydantic import Field
 
 from bot.agent.leaf import Bench, Leaf, Result
 from bot.agent.shortening import DELEGATE, most
-from bot.agent.workspace import ToolError, clean, lines_of, size_text
+from bot.agent.workspace import ToolError, clean, line_count, lines_of, size_text
 from bot.context.tokens import count
 from storage.records import ToolUse
 
@@ -38,28 +39,29 @@ class ReadFile(Leaf):
         entry = await bench.workspace.find(self.path)
         if not (text := await bench.workspace.text(entry)):
             return Result(f"{entry.path} is empty.")
-        page = await asyncio.to_thread(self._page, entry.path, lines_of(text), bench)
+        page = await asyncio.to_thread(self._page, entry.path, text, bench)
         return Result(await asyncio.to_thread(_against_earlier, page, bench.visible))
 
-    def _page(self, path: str, lines: list[str], bench: Bench) -> str:
-        first, column = self.offset or 1, self.column or 1
-        if first > len(lines):
-            raise ToolError(f"{path} has only {len(lines)} lines.")
-        if column > len(lines[first - 1]) + 1:
-            raise ToolError(f"Line {first} of {path} has only {len(lines[first - 1])} characters.")
-        wanted = "\n".join(lines[first - 1 :][: self.limit or None])[column - 1 :]
+    def _page(self, path: str, text: str, bench: Bench) -> str:
+        first, column, total = self.offset or 1, self.column or 1, line_count(text)
+        if first > total:
+            raise ToolError(f"{path} has only {total} lines.")
+        # Any more than these could not fit, even if they were all empty.
+        enough = min(self.limit or total, bench.tokens * _MOST_CHARACTERS_A_TOKEN + 2)
+        lines = list(islice(lines_of(text), first - 1, first - 1 + enough))
+        if column > len(lines[0]) + 1:
+            raise ToolError(f"Line {first} of {path} has only {len(lines[0])} characters.")
+        wanted = "\n".join(lines)[column - 1 :]
         room = min(len(wanted), bench.tokens * _MOST_CHARACTERS_A_TOKEN)
         heavy = bench.can_delegate and first == column == 1 and len(wanted) > room
 
         def page(size: int) -> str:
             last = first + wanted.count("\n", 0, size)
-            header = f"{path}, lines {first}-{last} of {len(lines)}" + f", from column {column}" * (
-                column > 1
-            )
+            header = f"{path}, lines {first}-{last} of {total}" + f", from column {column}" * (column > 1)
             if size < len(wanted) and wanted[size] != "\n":
                 onward = f"offset={last}, column={column + size}"
             else:
-                onward = f"offset={last + 1}" * (last < len(lines))
+                onward = f"offset={last + 1}" * (last < total)
             footer = f"\n[Go on with {onward}.]" if onward else ""
             return f"{header}:\n{wanted[:size]}{footer}" + f"\n{DELEGATE}" * heavy
 

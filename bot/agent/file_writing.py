@@ -5,7 +5,7 @@ import posixpath
 from pydantic import Field
 
 from bot.agent.leaf import Bench, Leaf, Result
-from bot.agent.workspace import MB, ToolError, clean, lines_of, plain_text, size_text
+from bot.agent.workspace import MB, ToolError, clean, line_count, plain_text, size_text
 
 DOCUMENTS = (".docx", ".pdf")
 
@@ -28,7 +28,7 @@ class WriteFile(Leaf):
         if self.append and (entry := (await workspace.listing()).get(path)):
             text = await workspace.text(entry) + text
         await workspace.save(bench.reply_id, {path: (data := text.encode())})
-        return Result(f"Wrote {path} ({size_text(len(data))}; last line {len(lines_of(text))}).")
+        return Result(f"Wrote {path} ({size_text(len(data))}; last line {line_count(text)}).")
 
 
 class EditFile(Leaf):

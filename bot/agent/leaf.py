@@ -16,6 +16,8 @@ if TYPE_CHECKING:
     from bot.agent.mcp_servers import Servers
     from bot.agent.sandbox import Sandbox
 
+LONGEST_APPROVAL = 6000
+
 
 @dataclass(frozen=True, slots=True)
 class Result:

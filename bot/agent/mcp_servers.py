@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any, TextIO, cast
 
 from bot.agent.mcp_shapes import LONGEST_NAME, offered, public_name, text_of
 from bot.agent.settings import McpServer, WorkSettings
-from bot.agent.workspace import MB, ToolError
+from bot.agent.workspace import ToolError
 from bot.models.interface import Tool
 
 if TYPE_CHECKING:
@@ -22,7 +22,6 @@ log = logging.getLogger(__name__)
 _MOST_PAGES = 100
 _SHORTEST_SECRET = 6
 _CONNECT_SECONDS = 30
-_LARGEST_EVENT = 16 * MB
 
 
 class Server:
@@ -122,18 +121,22 @@ class Server:
         from mcp.client.stdio import stdio_client
         from mcp.client.streamable_http import streamable_http_client
 
+        from bot.agent import mcp_bodies
+
         # The SDK's own log quotes addresses and whatever a server sends.
         logging.getLogger("mcp").setLevel(logging.CRITICAL)
         settings = self.settings
         if settings.url:
             headers = {key: value.get_secret_value() for key, value in settings.headers.items()}
-            hooks = {"response": [self._note_status]}
-            http = httpx2.AsyncClient(headers=headers, timeout=None, event_hooks=hooks)
+            hooks = {"response": [self._note_status, mcp_bodies.limit]}
+            http = httpx2.AsyncClient(
+                headers=mcp_bodies.UNCOMPRESSED | headers, timeout=None, event_hooks=hooks
+            )
             await stack.enter_async_context(http)
             transport = streamable_http_client(
                 settings.url.get_secret_value(),
                 http_client=http,
-                max_sse_event_size=_LARGEST_EVENT,
+                max_sse_event_size=mcp_bodies.LARGEST,
                 keep_open_on_network_error=True,
             )
         else:

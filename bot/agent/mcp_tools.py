@@ -13,7 +13,7 @@ from typing import Any
 
 from pydantic import Field, field_validator
 
-from bot.agent.leaf import Bench, Leaf, Result
+from bot.agent.leaf import LONGEST_APPROVAL, Bench, Leaf, Result
 from bot.agent.mcp_servers import Server, Servers
 from bot.agent.shortening import packed
 from bot.agent.workspace import ToolError
@@ -91,7 +91,10 @@ class CallTool(Leaf):
     @classmethod
     def _decode(cls, value: Any) -> Any:
         """Some models write a nested object as a string."""
-        return json.loads(value) if isinstance(value, str) else value
+        try:
+            return json.loads(value) if isinstance(value, str) else value
+        except RecursionError:
+            raise ValueError("it is nested too deeply") from None
 
     def describe(self) -> str:
         return f"Calling {self.name}"
@@ -99,7 +102,12 @@ class CallTool(Leaf):
     async def approval(self, bench: Bench) -> str | None:
         if (await self._server(bench)).is_safe(self.name):
             return None
-        return f"{self.name} {json.dumps(self.arguments, ensure_ascii=False, indent=1)}"
+        # Indenting multiplies the size by the depth, so stop once it is too long to be approved.
+        text = f"{self.name} "
+        for piece in json.JSONEncoder(ensure_ascii=False, indent=1).iterencode(self.arguments):
+            if len(text := text + piece) > LONGEST_APPROVAL:
+                break
+        return text
 
     async def run(self, bench: Bench) -> Result:
         text, failed = await (await self._server(bench)).call(self.name, self.arguments)

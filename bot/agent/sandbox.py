@@ -138,9 +138,9 @@ class Sandbox:
 
         async def collect(stream: asyncio.StreamReader | None, into: bytearray, most: int, past: str) -> None:
             while stream and (chunk := await stream.read(1 << 16)):
-                into += chunk[: most - len(into)]
-                if len(into) == most:
+                if len(into) + len(chunk) > most:
                     stop(past)
+                into += chunk[: most - len(into)]
 
         assert child.stdin
         child.stdin.write(archive)

@@ -18,13 +18,16 @@ _TROUBLE = re.compile(
 _SHORTEST_LINE = 40
 _STRING_OR_SPACE = re.compile(r'("(?:[^"\\]++|\\.)*+")|(?<=\},)\s*(?=\{)()|\s+')
 _WORTH_PACKING = 500
+_MOST_VALUES_PACKED = 500_000
+# No result that was shortened before has this many, so a count of lines left out is never itself dropped.
+_MANY_LINES = 500_000
 
 
 def shorten(tool: str, result: str, tokens: int) -> str:
     """`result` in at most `tokens`. It may have been shortened before."""
     if count(result) <= tokens:
         return result
-    lines = [line for line in result.split("\n") if line != DELEGATE]
+    lines = [line for line in _lines(tool, result, max(tokens, 1)) if line != DELEGATE]
     if tool == "grep_search":
         for width in (160, 60):
             if count(text := "\n".join(_cut(line, width) for line in lines)) <= tokens:
@@ -47,6 +50,8 @@ def shorten(tool: str, result: str, tokens: int) -> str:
 
 def packed(result: str) -> str:
     """Long JSON without its indentation, a record a line. Every value stays as it was written."""
+    if sum(map(result.count, "{[,")) > _MOST_VALUES_PACKED:
+        return result
     try:
         json.loads(result)
     except (ValueError, RecursionError):
@@ -58,6 +63,15 @@ def packed(result: str) -> str:
 def most(limit: int, fits: Callable[[int], bool]) -> int:
     """The greatest number up to `limit` that fits, or 0."""
     return bisect.bisect_left(range(1, limit + 1), True, key=lambda number: not fits(number))
+
+
+def _lines(tool: str, result: str, tokens: int) -> list[str]:
+    """Of millions, only those that are near enough to an end to be kept."""
+    total = result.count("\n") + 1
+    if tool in _ORDERS or total <= max(_MANY_LINES, 2 * tokens):
+        return result.split("\n")
+    gap = f"[… {total - 2 * tokens:,} lines left out …]"
+    return [*result.split("\n", tokens)[:-1], gap, *result.rsplit("\n", tokens)[1:]]
 
 
 def _cut(line: str, width: int) -> str:

@@ -13,7 +13,7 @@ from pydantic import ValidationError
 
 from bot.agent.file_reading import ListDir, ReadFile
 from bot.agent.file_writing import DeleteFile, EditFile, MoveFile, SendFile, WriteFile
-from bot.agent.leaf import Bench, Leaf, Result
+from bot.agent.leaf import LONGEST_APPROVAL, Bench, Leaf, Result
 from bot.agent.mcp_servers import Servers
 from bot.agent.mcp_tools import CallTool, FindTools, LoadTool
 from bot.agent.sandbox import Sandbox
@@ -34,7 +34,6 @@ log = logging.getLogger(__name__)
 _READING: tuple[type[Leaf], ...] = (ReadFile, ListDir, GrepSearch, SearchStory)
 _WRITING: tuple[type[Leaf], ...] = (WriteFile, EditFile, MoveFile, DeleteFile, SendFile)
 _UNSHORTENED_TOKENS = 250_000
-_LONGEST_APPROVAL = 6000
 _LONGEST_DESCRIPTION = 60
 
 
@@ -148,8 +147,8 @@ class Toolbox:
 
     async def _approval(self, leaf: Leaf) -> str | None:
         text = await leaf.approval(self._bench)
-        if text and len(text) > _LONGEST_APPROVAL:
-            raise ToolError(f"A call that needs approval has at most {_LONGEST_APPROVAL:,} characters.")
+        if text and len(text) > LONGEST_APPROVAL:
+            raise ToolError(f"A call that needs approval has at most {LONGEST_APPROVAL:,} characters.")
         return text and _visible(text)
 
     def _parse(self, call: ToolCall) -> Leaf:

@@ -6,7 +6,7 @@ They are rows, not files on a disk, so a path is only a key and cannot lead anyw
 import difflib
 import posixpath
 import re
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 
 from bot.agent.settings import WorkSettings
@@ -19,6 +19,7 @@ from storage.workspace import Entry
 ROOT = "/workspace"
 MB = 1_000_000
 _LONGEST_PATH = 240
+_SPLIT_AT_ONCE = 1 << 16
 _FORBIDDEN = re.compile(r"[\x00-\x1f\x7f-\x9f\\\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
 
 
@@ -106,6 +107,7 @@ class Workspace:
         keyed = {clean(path): data for path, data in changes.items()}
         if "" in keyed:
             raise ToolError("Give the file a name.")
+        self._check_caps([len(data) for data in keyed.values() if data is not None])
         async with self.database.transaction() as db:
             # Writing first takes the write lock, so two calls cannot both pass the caps.
             workspace.drop(db, self.session_id, list(keyed))
@@ -132,9 +134,20 @@ class Workspace:
         return {entry.path: entry for entry in named}
 
 
-def lines_of(text: str) -> list[str]:
-    """Parted as grep and sed would, so that line numbers agree with the shell's."""
-    return text.removesuffix("\n").split("\n")
+def lines_of(text: str) -> Iterator[str]:
+    """Parted as grep and sed would, so that line numbers agree with the shell's.
+
+    A few at a time, since a list of short lines is twenty times the size of their text.
+    """
+    start, end = 0, len(text) - text.endswith("\n")
+    while (cut := text.find("\n", start + _SPLIT_AT_ONCE, end)) >= 0:
+        yield from text[start:cut].split("\n")
+        start = cut + 1
+    yield from text[start:end].split("\n")
+
+
+def line_count(text: str) -> int:
+    return text.count("\n") + (not text.endswith("\n"))
 
 
 def plain_text(data: bytes) -> str | None:

@@ -14,6 +14,8 @@ class OlderServer:
         self.session = 0
         """Only the newest is known, so adding one lets the client's expire."""
         self.calls = []
+        self.streams = True
+        """False answers with plain JSON."""
 
     @asynccontextmanager
     async def serving(self):
@@ -42,4 +44,6 @@ class OlderServer:
             answer = self.answer
         event = json.dumps({"jsonrpc": "2.0", "id": message["id"], **answer})
         headers = {"Content-Type": "text/event-stream", "Mcp-Session-Id": str(self.session)}
+        if not self.streams:
+            return web.Response(body=event.encode(), headers=headers | {"Content-Type": "application/json"})
         return web.Response(body=f"event: message\ndata: {event}\n\n".encode(), headers=headers)

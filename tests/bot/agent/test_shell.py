@@ -58,6 +58,10 @@ async def test_the_outside_is_out_of_reach(desk, tmp_path, monkeypatch):
         assert "refused" in await desk.error("run_shell", command=command)
 
 
+async def test_output_may_reach_its_limit(desk):
+    await desk.ok("run_shell", command="yes 123456789 | head -c 1000000")
+
+
 @pytest.mark.parametrize(
     ("command", "words"),
     [
