@@ -15,6 +15,8 @@ from bot.delivery.job import digest
 PLAYER = "the player"
 """What `{{user}}` becomes in a card. One fixed label keeps the prompt's prefix the same for everyone."""
 
+# Nobody types a longer nickname, and compiling one takes a hundred times its size.
+_LONGEST_CALLED = 200
 _SEPARATOR = re.compile(r"<start>", re.IGNORECASE)
 _TITLES = frozenset(
     {"the", "old", "sir", "mrs", "lady", "lord", "miss", "captain", "doctor", "king", "queen"}
@@ -40,7 +42,7 @@ class Character:
 
     def called_at(self, text: str) -> int | None:
         """Where a text first names it, by its name, its nickname or a word of either."""
-        whole = {self.name, self.card.nickname}
+        whole = {self.name, self.card.nickname * (len(self.card.nickname) <= _LONGEST_CALLED)}
         words = {word for word in re.findall(r"\w{3,}", self.name)[:2] if word.lower() not in _TITLES}
         # A word of a name must keep its capital, or "Test Pilot" would answer to every test.
         choices = [*(f"(?i:{re.escape(name)})" for name in whole if name), *map(re.escape, words)]

@@ -5,7 +5,7 @@ from typing import Any, Final
 
 from bot.cast.records import Book, Entry, Logic
 from bot.formats.decorators import decorated
-from bot.formats.limits import MAX_ENTRIES, require_count
+from bot.formats.limits import MAX_ENTRIES, MAX_KEYS, require_count
 from bot.formats.values import (
     Fields,
     as_fields,
@@ -53,12 +53,13 @@ def book_from(fields: Fields, name: str, ignored: set[str]) -> Book:
     require_count(len(entries), MAX_ENTRIES, "lore entries")
     if as_number(fields.get("token_budget")):
         ignored.add("the lorebook's own token budget")
+    read, keys = list[Entry](), 0
     for entry in entries:
         ignored.update(_unfollowed(entry))
-    return Book(
-        name=as_name(fields.get("name")) or name,
-        entries=tuple(decorated(_entry(entry, fields), ignored) for entry in entries),
-    )
+        read.append(decorated(_entry(entry, fields), ignored))
+        keys += len(read[-1].keys) + len(read[-1].secondary_keys)
+        require_count(keys, MAX_KEYS, "lore keys")
+    return Book(name=as_name(fields.get("name")) or name, entries=tuple(read))
 
 
 def _is_entry(value: object) -> bool:
@@ -124,6 +125,8 @@ def _entry(entry: Fields, book: Fields) -> Entry:
 
 
 def _keys(value: object) -> tuple[str, ...]:
+    # Before the list is made, which is many times the size of its text.
+    require_count(value.count(",") if isinstance(value, str) else len(as_list(value)), MAX_KEYS, "lore keys")
     keys = _LISTED_KEY.findall(value) if isinstance(value, str) else as_texts(value)
     return tuple(filter(None, map(str.strip, keys)))
 

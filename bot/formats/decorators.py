@@ -5,6 +5,7 @@ from dataclasses import replace
 from typing import Final
 
 from bot.cast.records import Entry, Logic
+from bot.formats.limits import MAX_DECORATORS, MAX_KEYS, UnreadableError, require_count
 from bot.formats.values import as_whole
 
 _LINE: Final = re.compile(r"\s*(@@@?)(\w+)([^\n]*)\n?")
@@ -13,11 +14,13 @@ _FOREVER: Final = 1_000_000
 
 def decorated(entry: Entry, ignored: set[str]) -> Entry:
     """Strip an entry's decorators, and apply those that an `Entry` can express."""
-    content, start = entry.content, 0
+    content, start, lines = entry.content, 0, 0
     followed = False
     forced = False
     enabled = entry.enabled
     while line := _LINE.match(content, start):
+        if (lines := lines + 1) > MAX_DECORATORS:
+            raise UnreadableError(f"a lore entry opens with more than {MAX_DECORATORS} @@ lines; remove some")
         start = line.end()
         marks, name, value = line.groups()
         # Three marks offer a substitute for the line above.
@@ -36,6 +39,7 @@ def decorated(entry: Entry, ignored: set[str]) -> Entry:
 
 
 def _apply(entry: Entry, name: str, value: str) -> Entry | None:
+    require_count(len(entry.secondary_keys) + value.count(","), MAX_KEYS, "lore keys")
     keys = tuple(filter(None, map(str.strip, value.split(","))))
     match name:
         case "activate":

@@ -43,6 +43,12 @@ def test_a_typed_key_that_never_ends_takes_no_room():
     assert peak_of(lambda: new_entry(text, secret=False)) < 10 * len(text)
 
 
+def test_an_endless_nickname_is_not_searched_for():
+    sera = Character(1, "Sera", Card(raw={}, name="Sera", nickname="ab" * 50_000))
+    assert peak_of(lambda: sera.called_at("Well, Sera?")) < 10 * len(sera.card.nickname)
+    assert sera.called_at("Well, Sera?") == 6
+
+
 def test_a_key_is_found_wherever_it_lies_in_a_long_text():
     key = Plain("the kingdom of the north", case_sensitive=False, whole_words=True)
     index = Index([key])

@@ -6,8 +6,8 @@ import tracemalloc
 import pytest
 
 from bot.formats.importing import UnreadableError, read_import
-from bot.formats.limits import MAX_CHARACTERS, MAX_CONTAINERS, MAX_LINES, MAX_MESSAGES, MB
-from tests.bot.formats.imports import as_lines, content_of, refusal_of
+from bot.formats.limits import MAX_CHARACTERS, MAX_CONTAINERS, MAX_KEYS, MAX_LINES, MAX_MESSAGES, MB
+from tests.bot.formats.imports import as_json, as_lines, content_of, refusal_of
 
 PAST = {
     "4,000,000 characters": lambda: "😀".encode() + b"word " * (2 * MAX_CHARACTERS),
@@ -32,6 +32,20 @@ async def test_a_refusal_takes_little_more_memory_than_the_text(cause):
 async def test_swipes_count_as_messages():
     data = b'{"mes":"a","swipes":[' + b'"a",' * MAX_MESSAGES + b'"a"]}'
     assert "1,000,000 messages and swipes" in await refusal_of(data)
+
+
+@pytest.mark.parametrize("shares", [1, 2])
+async def test_keys_are_counted_over_the_whole_book(shares):
+    entry = {"keys": "a," * (MAX_KEYS // shares + 1), "content": "Lore."}
+    assert "500,000 lore keys" in await refusal_of(as_json({"entries": [entry] * shares}))
+
+
+async def test_an_entry_has_few_decorators():
+    def book(lines):
+        return as_json({"entries": [{"keys": "a", "content": "@@exclude_keys b\n" * lines + "Lore."}]})
+
+    assert (await content_of(book(100))).entries[0].content == "Lore."
+    assert "more than 100 @@ lines" in await refusal_of(book(101))
 
 
 async def test_a_lower_limit_on_unpacking_names_the_way_round_it():
