@@ -63,6 +63,12 @@ class Lore:
     def title(self) -> str:
         return self.entry.title or ", ".join(self.entry.keys[:3]) or self.text[:30]
 
+    @property
+    def for_matching(self) -> Entry:
+        """Filling in the macros dropped the hidden keys, which must still call up other entries."""
+        hidden = "".join("{{hidden_key:" + key + "}}" for key in macros.hidden_keys(self.entry.content))
+        return replace(self.entry, content=self.text + hidden)
+
 
 class Troupe:
     def __init__(self, characters: Sequence[Character] = (), books: Mapping[int, Book] | None = None) -> None:
@@ -72,7 +78,7 @@ class Troupe:
         narrator = macros.Expander({"char": "the narrator", "user": PLAYER}, "")
         self._expand = self._expanders[characters[0].card.name] if characters else narrator
         self.lore = dict(self._gather(books or {}))
-        entries = {key: replace(lore.entry, content=lore.text) for key, lore in self.lore.items()}
+        entries = {key: lore.for_matching for key, lore in self.lore.items()}
         self.matcher = Matcher(entries, self._expand) if entries else None
         self._sheets = {full: self._sheet(examples=full) for full in (True, False)}
         self.closing_tokens = max((tokens.count(self.closing(each)) for each in characters), default=0)

@@ -9,7 +9,8 @@ from hypothesis import strategies as st
 from bot.cast import macros
 from bot.cast.keys import Allowance, Text, read_key
 from bot.cast.lore import MAX_PASSES, MAX_SCANNED, Matcher
-from bot.cast.records import Entry, Logic
+from bot.cast.records import Book, Entry, Logic
+from bot.cast.troupe import Troupe
 from bot.context import tokens
 
 RUNAWAY = "/(a|aa)+$/"
@@ -113,6 +114,13 @@ def test_reasons_name_the_key_and_its_source_but_no_secret_title():
         "elf": "key “elf” in the entry Forest",
         "poison": "key “poison” in another entry",
     }
+
+
+def test_a_hidden_key_works_in_a_channels_book_and_is_not_shown():
+    entries = entry("elf", content="An elf.{{hidden_key:poison}}"), entry("poison", content="It is green.")
+    troupe = Troupe((), {1: Book(name="World", entries=entries)})
+    keys = dict(scan(troupe.matcher, "An elf!").fired)
+    assert troupe.texts(keys, secret=False) == ["An elf.", "It is green."]
 
 
 def test_recursion_levels_open_in_turn():
