@@ -11,11 +11,11 @@ import os
 import tempfile
 import zlib
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Any, TypeAlias
 
-from sqlalchemy import JSON, Connection, LargeBinary, MetaData, Table, Text, event, select, text, tuple_
+from sqlalchemy import JSON, Connection, LargeBinary, MetaData, Row, Table, Text, event, select, text, tuple_
 
 from storage import migrations, schema
 from storage import schema_workers as schema_workers  # Its tables join the metadata.
@@ -29,6 +29,8 @@ _KIND = "Forktale database"
 _END = b'{"end": true}\n'
 _VERSIONS = "alembic_version"
 _CHUNK_BYTES = 1 << 20
+_LONGEST_LINE = 400 << 20
+"""More than the largest file that can be imported, in Base64."""
 
 
 class ArchiveError(Exception):
@@ -87,7 +89,7 @@ def load(connection: Connection, path: Path, revision: str) -> Counts:
     try:
         with gzip.open(path) as packed:
             packed.readline()
-            while (line := packed.readline()) != _END:
+            while (line := packed.readline(_LONGEST_LINE)) != _END:
                 batch = json.loads(line)
                 rows = [dict(zip(batch["columns"], row, strict=True)) for row in batch["rows"]]
                 if batch["table"] == term_index.name:
@@ -95,7 +97,7 @@ def load(connection: Connection, path: Path, revision: str) -> Counts:
                 else:
                     _insert(connection, tables[batch["table"]], rows)
                 counts[batch["table"]] += len(rows)
-    except (EOFError, gzip.BadGzipFile, zlib.error, ValueError, KeyError, TypeError):
+    except (EOFError, gzip.BadGzipFile, zlib.error, ValueError, KeyError, TypeError, RecursionError):
         raise _damaged(path) from None
     migrations.migrate(connection)
     return counts
@@ -148,13 +150,27 @@ def _batches(connection: Connection) -> Iterator[tuple[str, list[str], list[Any]
         # Page by key, because the driver's cursor would read 50 rows ahead, however large they are.
         page = first = select(table).order_by(*key).limit(size)
         while rows := connection.execute(page).all():
-            yield name, [column.name for column in table.c], [tuple(row) for row in rows]
+            for few in _by_size(rows):
+                yield name, [column.name for column in table.c], few
             page = first.where(tuple_(*key) > tuple(rows[-1]._mapping[column] for column in key))
     with connection.execute(text(term_listing(connection)).execution_options(yield_per=1000)) as result:
         for part in result.partitions(1000):
             entries = [(key, spelled(sorted(map(int, codes.split())))) for key, codes in part if codes]
             if entries:
                 yield term_index.name, ["key", "codes"], entries
+
+
+def _by_size(rows: Iterable[Row[Any]]) -> Iterator[list[tuple[Any, ...]]]:
+    """A line is held several times over as it is written or read, so long texts get their own."""
+    few, size = [], 0
+    for row in rows:
+        few.append(tuple(row))
+        size += sum(len(value) for value in row if isinstance(value, str))
+        if size > _CHUNK_BYTES:
+            yield few
+            few, size = [], 0
+    if few:
+        yield few
 
 
 def _line(value: dict[str, Any]) -> bytes:

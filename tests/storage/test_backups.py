@@ -19,7 +19,7 @@ from bot.errors import SetupError
 from bot.events import Place
 from storage import migrations, spaces
 from storage.database import Database
-from storage.schema import metadata
+from storage.schema import metadata, pins
 from storage.schema_workers import TRANSIENT
 from tests import databases
 from tests.bot.session.play import Play
@@ -60,6 +60,17 @@ async def contents(url):
 
 async def exports(play):
     return [await exported(play, f"/export {kind}") for kind in ("backup", "jsonl", "md")]
+
+
+async def test_long_texts_get_lines_of_their_own(pair, tmp_path):
+    old, new = pair
+    async with contextlib.aclosing(await Database.open(old)) as database, database.transaction() as db:
+        text = {"session_id": 1, "author_id": "test:mira", "text": "word " * 250_000}
+        db.write(pins.insert(), [text | {"id": number} for number in range(3)])
+    await back_up(old, saved := tmp_path / "saved")
+    assert max(map(len, gzip.decompress(saved.read_bytes()).splitlines())) < 1_300_000
+    await restore(new, saved)
+    assert await contents(new) == await contents(old)
 
 
 async def test_a_backup_taken_under_load_restores_with_identical_exports(pair, tmp_path, forktale):
@@ -156,6 +167,7 @@ async def test_a_bad_file_changes_nothing(saved, url, tmp_path):
         (packed[:-8] + bytes(8), "damaged"),
         (gzip.compress(b"".join(lines[:-1])), "cut off"),
         (gzip.compress(b"".join([*lines[:-1], b"{}\n", lines[-1]])), "damaged"),
+        (gzip.compress(b"".join([*lines[:-1], b"[" * 100_000 + b"\n", lines[-1]])), "damaged"),
         (gzip.compress(b"".join([*lines[:-1], *lines[1:]])), "nothing was changed"),
         (gzip.compress(b"".join([newer, *lines[1:]])), "A newer Forktale"),
     ):
