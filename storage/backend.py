@@ -1,6 +1,7 @@
 """What `Database` needs from SQLite or PostgreSQL."""
 
 import asyncio
+import contextlib
 from collections.abc import Awaitable, Mapping, Sequence
 from contextlib import AbstractAsyncContextManager
 from typing import TYPE_CHECKING, Any, NamedTuple, Protocol, TypeAlias, TypeVar
@@ -76,5 +77,7 @@ async def whole(work: Awaitable[_T]) -> _T:
     try:
         return await asyncio.shield(task)
     except asyncio.CancelledError:
-        await asyncio.wait([task])
+        while not task.done():  # However often it is cancelled.
+            with contextlib.suppress(asyncio.CancelledError):
+                await asyncio.wait([task])
         raise

@@ -170,3 +170,23 @@ async def test_rewriting_the_file_gives_way_to_writers_unless_it_must_not(databa
         await asyncio.wait([writing])
     async with database.transaction() as db:
         assert len(await db.rows(select(files.c.digest))) == 100
+
+
+async def test_a_commit_that_is_cancelled_twice_ends_once(database):
+    async def write():
+        async with database.transaction() as db:
+            spaces.add_receipt(db, "first")
+            await spaces.has_receipt(db, "first")
+            committing.set()
+
+    committing = asyncio.Event()
+    writing = asyncio.create_task(write())
+    await committing.wait()
+    for _ in range(2):
+        writing.cancel()
+        await asyncio.sleep(0)
+    await asyncio.wait([writing])
+    assert writing.cancelled()
+    async with database.transaction() as db:
+        spaces.add_receipt(db, "second")
+        assert await spaces.has_receipt(db, "first")
