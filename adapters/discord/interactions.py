@@ -37,6 +37,8 @@ class Interactions:
         self._held_forms: Recent[str, Form] = Recent(_MOST_HELD_FORMS)
 
     async def handle(self, interaction: discord.Interaction, channel_id: int) -> None:
+        if self._hub.share.may_be_replaced():
+            return  # The first answer wins, and ours would deny what the new owner is doing.
         request = Request(
             place=place_of(interaction.guild_id, channel_id, interaction.channel),
             person=person_of(interaction.user, interaction.permissions),

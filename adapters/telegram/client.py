@@ -67,7 +67,8 @@ async def serve_with(api: Api, settings: TelegramSettings, hub: Hub) -> None:
                     tasks.create_task(webhook.serve(settings, sender))
                 await webhook.register(api, settings)
             else:
-                await Poller(api, tasks, sender.plan if divided else router.plan).run()
+                plan = sender.plan if divided else router.plan
+                await Poller(api, tasks, plan, hub.share.may_be_replaced).run()
     except ExceptionGroup as group:
         # The jobs handle their own faults, so this is the intake's, which callers expect bare.
         raise group.exceptions[0] from None

@@ -86,10 +86,14 @@ class Turns:
 
 class Poller:
     def __init__(
-        self, api: Api, tasks: asyncio.TaskGroup, plan: Callable[[dict[str, Any], bool], Job | None]
+        self,
+        api: Api,
+        tasks: asyncio.TaskGroup,
+        plan: Callable[[dict[str, Any], bool], Job | None],
+        must_pause: Callable[[], bool],
     ) -> None:
         """`plan` gets each update once, in order, and whether it was already waiting at the start."""
-        self._api = api
+        self._api, self._must_pause = api, must_pause
         self._turns = Turns(tasks, plan)
         self._unacknowledged: dict[int, asyncio.Task[None] | None] = {}
         self._started = self._asked = time.monotonic()
@@ -143,6 +147,8 @@ class Poller:
         request = {"offset": offset, "limit": BATCH, "timeout": wait, "allowed_updates": UPDATE_KINDS}
         pause, failed = FIRST_PAUSE, False
         while True:
+            while self._must_pause():  # noqa: ASYNC110
+                await asyncio.sleep(FIRST_PAUSE)
             self._asked = time.monotonic()
             try:
                 updates: list[dict[str, Any]] = await self._api.call("getUpdates", request, wait + 15)

@@ -97,6 +97,8 @@ class Board:
 
     async def post_unrecorded(self, place: Place, note: str) -> None:
         """One try at a notice, for when the database cannot record it."""
+        if self._share.may_be_replaced():
+            return
         calls = Calls(self._outlet, [])
         await calls.overall_turn()
         with contextlib.suppress(FloodWaitError, RejectedError, UnreachableError):

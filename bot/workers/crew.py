@@ -53,7 +53,7 @@ class Crew:
         self._enrolled: set[Kind] = set()
         self._rests: dict[Kind, tuple[float, float]] = {}
         """After a failure: until when this worker leaves that kind to others, and for how long that was."""
-        self._alive: set[int] = set()
+        self.alive: set[int] = set()
         self._untidy = asyncio.Event()
 
     async def run(self) -> None:
@@ -118,8 +118,8 @@ class Crew:
         survey = await self.lease.survey()
         self.totals |= survey.totals
         self.switchboard.note_alive(survey.alive)
-        if survey.alive != self._alive:
-            self._alive = survey.alive
+        if survey.alive != self.alive:
+            self.alive = survey.alive
             self._untidy.set()
         for duty in self._duties:
             if duty.kind in self._enrolled and time.monotonic() > self._returned_at + _RETURN_SECONDS:

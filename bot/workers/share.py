@@ -45,6 +45,10 @@ class Share:
     def owns(self, space: str, private: bool = False) -> bool:
         return True
 
+    def may_be_replaced(self) -> bool:
+        """Another worker may be serving its spaces, so it must not poll or answer for them."""
+        return False
+
     def meter(self, rate: Rate) -> Meter:
         """For the rate that a platform allows the whole bot."""
         return Meter(rate)

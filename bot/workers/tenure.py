@@ -139,6 +139,10 @@ class Tenure(Share):
     def owns(self, space: str, private: bool = False) -> bool:
         return partition_of(space, private, self._crew.totals) == self.partition
 
+    def may_be_replaced(self) -> bool:
+        # It cannot tell a database that is away from one that only the others can reach.
+        return not self._crew.lease.holds and len(self._crew.alive) > 1
+
     def meter(self, rate: Rate) -> Meter:
         crew, kind = self._crew, self.partition.kind
         if kind not in crew.meters:

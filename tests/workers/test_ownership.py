@@ -82,3 +82,14 @@ async def test_a_worker_that_is_stopped_in_an_outage_waits_to_store_its_reply(ch
             script.release()
         await team.tasks[worker]
         assert team.value("SELECT text FROM messages WHERE role = 'assistant'") == "Told to its very end."
+
+
+async def test_a_worker_that_may_have_been_replaced_tells_of_no_outage(chat, model, tmp_path):
+    async with Team(chat, model, tmp_path) as team:
+        await chat.say("hall", "mira", "One.")
+        reply, tenure = await says(chat, "hall", "Reply"), team.tenure("hall")
+        (place,) = (room.place for room in tenure.core.rooms.values())
+        with server_away(team):
+            await until(tenure.may_be_replaced)
+            await tenure.hub.tell_of_outage(place)
+        assert chat.posts("hall")[-1] is reply
