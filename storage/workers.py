@@ -71,9 +71,13 @@ _BALANCES = union_all(
     select(spending.c.account, spending.c.day, *columns(spending, Spent)).where(
         spending.c.account.in_(_ACCOUNTS), spending.c.day >= bindparam("since")
     ),
-    select(holds.c.account, literal(HELD, BigInteger), *columns(holds, Spent)).where(
-        holds.c.account.in_(_ACCOUNTS)
-    ),
+    select(
+        holds.c.account,
+        literal(HELD, BigInteger),
+        *(func.sum(column).cast(column.type) for column in columns(holds, Spent)),
+    )
+    .where(holds.c.account.in_(_ACCOUNTS))
+    .group_by(holds.c.account),
 )
 _HOLD = holds.insert()
 _RELEASE = holds.delete().where(holds.c.account == bindparam("of"), holds.c.id == bindparam("key"))
@@ -163,7 +167,7 @@ async def claim_note(db: Db, kind: str, key: str, value: str, seconds: float) ->
 
 
 async def balances(db: Db, accounts: Sequence[str], since: int) -> list[tuple[str, int, Spent]]:
-    """What was spent on each day, and each hold."""
+    """What was spent on each day, and all that is held."""
     rows = await db.rows(_BALANCES, accounts=accounts, since=since)
     return [(account, day, Spent(*fields)) for account, day, *fields in rows]
 

@@ -2,7 +2,6 @@
 
 import asyncio
 import contextlib
-from collections import defaultdict
 from collections.abc import Callable, Iterable, Sequence
 
 from bot.context.prices import Rates
@@ -130,13 +129,13 @@ class SharedLedger(Ledger):
     async def _read(self, db: Db, limits: Sequence[Limit]) -> None:
         names = sorted({limit.account for limit in limits})
         since = min((first_day(limit.period, today()) for limit in limits), default=today())
-        held = defaultdict[str, Spent](Spent)
+        held: dict[str, Spent] = {}
         rows = await workers.balances(db, names, since)
         for name in names:
             self._accounts[name].month = self._accounts[name].that_day = Spent()
         for account, day, amount in rows:
             if day == workers.HELD:
-                held[account] = held[account].plus(amount)
+                held[account] = amount
             else:
                 self._accounts[account].add(day, amount)
         self._set_aside = held
