@@ -24,6 +24,7 @@ VENV = ROOT / ".venv"
 INSTALLED = VENV / "forktale-installed"
 """The fingerprint of the last complete install, then the extras that it covered."""
 INSTALLING = VENV / "forktale-installing"
+PACKAGES = ("adapters", "bot", "storage")
 
 
 def main(arguments: list[str]) -> None:
@@ -53,6 +54,8 @@ def prepare(*extras: str) -> None:
         create_environment()
         INSTALLING.touch()
         installed = install(wanted)
+        # Pip compiles every package but an editable one.
+        works(program("python"), "-m", "compileall", *(str(ROOT / name) for name in PACKAGES))
         INSTALLED.write_text(" ".join([current, *wanted]) if installed else "")
         INSTALLING.unlink()
         if not installed:

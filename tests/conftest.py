@@ -1,3 +1,4 @@
+import gc
 import logging
 
 import pytest
@@ -5,6 +6,12 @@ import pytest
 from tests import databases
 from tests.emulators.models import ModelEmulator
 from tests.stage import Stage
+
+
+def pytest_collection_finish():
+    """Or the collector would go through every imported library, again and again."""
+    gc.freeze()
+    gc.set_threshold(20_000)
 
 
 @pytest.fixture(scope="session", autouse=True)

@@ -3,6 +3,7 @@
 from abc import abstractmethod
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cache
 from typing import TYPE_CHECKING, Any, ClassVar
 
 from pydantic import BaseModel, ConfigDict
@@ -49,6 +50,7 @@ class Leaf(BaseModel):
     tool: ClassVar[str]
 
     @classmethod
+    @cache
     def offer(cls) -> Tool:
         schema = cls.model_json_schema()
         properties: dict[str, Any] = {

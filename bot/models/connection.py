@@ -5,6 +5,7 @@ import logging
 import os
 from collections.abc import AsyncIterator, Iterator
 from contextlib import contextmanager, suppress
+from functools import cache
 from types import ModuleType
 from typing import Any, Final
 
@@ -18,6 +19,9 @@ from bot.models.text import storable
 
 DRAIN_SECONDS: Final = 5
 LOOK_UP_SECONDS: Final = 2
+
+# Reading the system's certificates again for each model would slow the start.
+_trust = cache(httpx2.create_ssl_context)
 
 
 class Connection:
@@ -33,6 +37,7 @@ class Connection:
             # To aiohttp, 0 means no cap; None would give its default of 100.
             limits=httpx2.Limits(max_connections=0, keepalive_expiry=75),
             follow_redirects=False,
+            verify=_trust(),
         )
         with _hidden_variables(() if endpoint.official else ("OPENAI_", "ANTHROPIC_")):
             self._client = sdk.AsyncClient(
