@@ -61,7 +61,7 @@ async def copy_path(source: Tree, upto: int, target: Tree, *, needed_from: int, 
 
     Returns whether some that lies before `needed_from` was left to `finish`.
     """
-    db, left = target.db, max(0, needed_from - STEP) // RUN_SPAN * RUN_SPAN - 1
+    db, left = target.db, max(0, needed_from - RUN_SPAN) // RUN_SPAN * RUN_SPAN - 1
     early, late = [
         await db.value(_COUNT, topic=source.topic_id, after=max(after, 0), upto=last)
         for after, last in ((0, left), (left, upto))

@@ -100,12 +100,13 @@ runs = Table(
     metadata,
     _key(),
     _required("topic_id", _Id),
-    Column("parent_id", _Id, index=True),
+    Column("parent_id", _Id),
     _required("start", BigInteger),
     _required("selected", Boolean),
     _required("on_path", Boolean),
     _required("name", Text),
     Column("deleted_at", Double),
+    Index("ix_runs_parent", "parent_id", "selected"),
     Index("ix_runs_path", "topic_id", "on_path", "start"),
 )
 

@@ -3,7 +3,7 @@
 from collections.abc import Collection, Sequence
 from typing import Any
 
-from sqlalchemy import bindparam, select
+from sqlalchemy import ColumnElement, bindparam, select
 
 from storage.database import Db
 from storage.records import Message, Summary
@@ -23,17 +23,24 @@ _below = select(messages.c.run_id.label("id")).where(messages.c.id == bindparam(
 _runs_below = _below.cte("below", recursive=True, nesting=True)
 _runs_below = _runs_below.union_all(select(runs.c.id).join(_runs_below, runs.c.parent_id == _runs_below.c.id))
 _end_run = select(messages.c.run_id).where(messages.c.id == summaries.c.end_id).scalar_subquery()
-_LATER = (
-    (summaries.c.topic_id == bindparam("topic"))
-    & (summaries.c.last >= bindparam("position"))
-    & _end_run.in_(select(_runs_below.c.id))
+
+
+def _is_on_path(message_id: ColumnElement[Any]) -> ColumnElement[bool]:
+    found = select(runs.c.on_path).join_from(messages, runs, runs.c.id == messages.c.run_id)
+    return found.where(messages.c.id == message_id).correlate(summaries).scalar_subquery()
+
+
+_LATER = (summaries.c.topic_id == bindparam("topic")) & (summaries.c.last >= bindparam("position"))
+# The first test spares a walk through every branch below.
+_FOLLOWS = (_is_on_path(bindparam("message")) & _is_on_path(summaries.c.end_id)) | _end_run.in_(
+    select(_runs_below.c.id)
 )
 _SPOIL = (
     summaries.update()
-    .where(_LATER, summaries.c.first <= bindparam("position"), summaries.c.state != "edited")
+    .where(_LATER, summaries.c.first <= bindparam("position"), summaries.c.state != "edited", _FOLLOWS)
     .values(state="stale", text="")
 )
-_IN_VIEW = select(*_SUMMARY).where(_LATER, summaries.c.state.in_(["written", "edited"]))
+_IN_VIEW = select(*_SUMMARY).where(_LATER, summaries.c.state.in_(["written", "edited"]), _FOLLOWS)
 
 
 async def applying(db: Db, topic_id: int, before: int) -> tuple[Summary | None, Summary | None]:

@@ -24,7 +24,7 @@ family = Family("Context")
 _LONGEST_FOCUS = 1000
 _MOST_PINS = 50
 _FOUND = 6
-_INDEXED_AT_ONCE = 300
+_INDEXED_AT_ONCE = 100
 
 
 @family.command(

@@ -37,10 +37,12 @@ async def copy_session(
     live, _ = await stored_summaries.applying(scene.db, through.topic_id, through.position + 1)
     # What the summary covers may follow later, but only this room's writer can keep the original still.
     covered = await original.last(1, upto=live.last) if live and live.text else []
-    needed_from = covered[0].position if covered and source.channel_id == scene.place.channel else 0
+    is_from_here = source.channel_id == scene.place.channel
+    needed_from = covered[0].position if covered and is_from_here else 0
     if await copying.copy_path(original, through.position, copy, needed_from=needed_from, reasoning=trusted):
         scene.after(partial(finish_copy, scene.core, scene.room, home, copy.topic_id))
-    elif await indexing.index_some(copy, _INDEXED_AT_ONCE):
+    # A thread's first post is answered at once, and may ask about a file.
+    elif is_from_here or await indexing.index_some(copy, _INDEXED_AT_ONCE):
         compaction.index_later(scene, home, copy.topic_id)
     if source.mode == "work":
         workspace.copy(scene.db, source.id, fresh.id)

@@ -20,6 +20,7 @@ from storage.tree import Tree
 
 _CARRY_ON = "[Write the story's next passage, in its voice and tense. Do not repeat or discuss the text.]"
 _CHEAPEST_MESSAGE = 4
+_PAGE = 1000
 _PAUSES_KEPT = 20
 """A miss costs so much more than a long-lived write that one long pause in this many makes that pay."""
 
@@ -73,8 +74,7 @@ async def read_window(scene: Scene, upto: int | None = None) -> Window:
     if upto is None:
         upto = (await tree.tip()).position + 1
     live, prepared = await summaries_before(scene, upto)
-    # More rows than this cannot fit, and are then summarised from the database.
-    recent = await tree.last(budget.total // _CHEAPEST_MESSAGE + 1, live.last if live else 0, upto)
+    recent = await _enough_to_fill(tree, budget, live.last if live else 0, upto)
     return replace(
         await empty_window(scene, await sessions.pins_of(scene.db, scene.session.id)),
         messages=recent,
@@ -82,6 +82,20 @@ async def read_window(scene: Scene, upto: int | None = None) -> Window:
         prepared=prepared,
         story_so_far=tokens.clip(live.text, budget.summary) if live else "",
     )
+
+
+async def _enough_to_fill(tree: Tree, budget: Budget, after: int, upto: int) -> list[Message]:
+    """The latest messages. Any before them cannot fit, and are then summarised from the database."""
+    recent, room = list[Message](), budget.total
+    while room >= 0:
+        page = await tree.last(_PAGE, after, recent[0].position - 1 if recent else upto)
+        recent = page + recent
+        if len(page) < _PAGE:
+            break
+        # A file may shrink to its changes.
+        sizes = (0 if message.attachments else min(message.tokens, budget.one_message) for message in page)
+        room -= sum(max(size, _CHEAPEST_MESSAGE) for size in sizes)
+    return recent
 
 
 async def enriched(scene: Scene, window: Window, upto: int) -> Window:

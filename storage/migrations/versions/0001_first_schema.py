@@ -312,7 +312,7 @@ def upgrade() -> None:
         sa.Column("deleted_at", sa.Double(), nullable=True),
         sa.PrimaryKeyConstraint("id"),
     )
-    op.create_index(op.f("ix_runs_parent_id"), "runs", ["parent_id"])
+    op.create_index("ix_runs_parent", "runs", ["parent_id", "selected"])
     op.create_index("ix_runs_path", "runs", ["topic_id", "on_path", "start"])
     op.create_table(
         "sessions",
