@@ -406,5 +406,6 @@ _index_where(
     messages.c.kind,
     messages.c.position,
 )
+_index_where("ix_runs_named", runs.c.topic_id, runs.c.name != "")
 _index_where("ix_slots_owed", slots.c.channel_id, slots.c.owed.is_not(None))
 _index_where("ix_slots_marked", slots.c.channel_id, slots.c.marked == True)  # noqa: E712

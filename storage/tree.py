@@ -87,17 +87,22 @@ _HEAD = (
     .order_by(messages.c.position)
     .limit(1)
 )
-_up = select(runs.c.id, runs.c.parent_id).where(runs.c.id == bindparam("run")).cte("up", recursive=True)
-_up = _up.union_all(
-    select(runs.c.id, runs.c.parent_id).join(_up, runs.c.id == _up.c.parent_id).where(~runs.c.on_path)
-)
-_WAY_UP = _RUNS.where(runs.c.id.in_(select(_up.c.id)), ~runs.c.on_path)
+_is_turning = (~runs.c.selected | runs.c.deleted_at.is_not(None)).label("is_turning")
+_hidden = select(runs.c.id, runs.c.parent_id, _is_turning).where(~runs.c.on_path)
+_up = _hidden.where(runs.c.id == bindparam("run")).cte("up", recursive=True)
+_up = _up.union_all(_hidden.join_from(_up, runs, runs.c.id == _up.c.parent_id))
+_WAY_UP = _RUNS.where(runs.c.id.in_(select(_up.c.id)))
+_TURNINGS = _RUNS.where(runs.c.id.in_(select(_up.c.id).where(_up.c.is_turning)))
 # Nested, because the SQLite driver opens no transaction for a statement that starts with WITH.
 _down = select(_own.c.id).where(_own.c.id == bindparam("run")).cte("down", recursive=True, nesting=True)
 _down = _down.union_all(
     select(_other.c.id).join(_down, _other.c.parent_id == _down.c.id).where(_other.c.selected)
 )
-_MARK_FROM = runs.update().where(runs.c.id.in_(select(_down.c.id)))
+_ENTER = runs.update().where(runs.c.id.in_(select(_down.c.id))).values(on_path=True)
+_start_on_path = select(_own.c.start).where(_own.c.id == bindparam("run"), _own.c.on_path).scalar_subquery()
+_LEAVE = runs.update().where(_ON_PATH, runs.c.start >= _start_on_path).values(on_path=False)
+# Spelled out, so that the partial index is read.
+_NAMED = _RUNS.where(runs.c.topic_id == bindparam("topic"), runs.c.name != literal_column("''"), _IS_TAKE)
 _CHANGE_RUN = runs.update().where(runs.c.id == bindparam("run"))
 
 
@@ -189,10 +194,8 @@ class Tree:
 
     async def named(self) -> list[Run]:
         """Those that can still be reached."""
-        found = await self.runs_where(runs.c.topic_id == self.topic_id, runs.c.name != "", _IS_TAKE)
-        return [
-            run for run in found if run.on_path or not any(step.deleted_at for step in await self.way_to(run))
-        ]
+        found = [Run(*row) for row in await self.db.rows(_NAMED, topic=self.topic_id)]
+        return [run for run in found if not any(step.deleted_at for step in await self.turnings_to(run))]
 
     async def forks(self, limit: int) -> list[list[Run]]:
         """The takes at each of the path's latest forks, the latest fork first."""
@@ -280,11 +283,15 @@ class Tree:
     def leave(self, run: Run) -> None:
         """End the path just before `run`."""
         self.change(run.id, selected=False)
-        self._mark_from(run.id, on_path=False)
+        self.db.write(_LEAVE, {"topic": self.topic_id, "run": run.id})
 
     async def way_to(self, run: Run) -> list[Run]:
         """The hidden runs from where the path must turn, down to `run`."""
         return (await self._runs(_WAY_UP, run.id))[::-1]
+
+    async def turnings_to(self, run: Run) -> list[Run]:
+        """Those of `way_to` that are not the chosen take, or are deleted: a few, of perhaps thousands."""
+        return (await self._runs(_TURNINGS, run.id))[::-1]
 
     async def follow(self, way: list[Run]) -> None:
         """Turn the path onto `way`, and on through the takes that were last chosen beyond it."""
@@ -294,7 +301,8 @@ class Tree:
             if not run.selected:
                 siblings = runs.update().where(runs.c.parent_id == run.parent_id)
                 self.db.write(siblings.values(selected=runs.c.id == run.id))
-        self._mark_from(way[0].id, on_path=True)
+        self.db.write(_ENTER, {"run": way[0].id})
+        self._tip = None
 
     def discard(self, run: Run) -> None:
         """The path stays where it is until it is turned onto another take."""
@@ -302,10 +310,6 @@ class Tree:
 
     def change(self, run_id: int, **values: Any) -> None:
         self.db.write(_CHANGE_RUN, {"run": run_id, **values})
-        self._tip = None
-
-    def _mark_from(self, run_id: int, *, on_path: bool) -> None:
-        self.db.write(_MARK_FROM, {"run": run_id, "on_path": on_path})
         self._tip = None
 
     def _add_run(self, parent_id: int | None, start: int, *, selected: bool = True) -> Run:

@@ -34,7 +34,7 @@ async def _suggest(scene: Scene, _: Sequence[str]) -> Sequence[str]:
 )
 async def branch(scene: Scene, call: Call) -> Answer | None:
     word, rest = first_word(call.text)
-    way = await scene.tree.way_to((await scene.tree.standing(call.target)).run) if call.target else []
+    way = await scene.tree.turnings_to((await scene.tree.standing(call.target)).run) if call.target else []
     if any(run.deleted_at for run in way):
         raise Refusal("That branch was deleted.")
     if not word:

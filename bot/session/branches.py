@@ -96,7 +96,7 @@ async def keep_reply(scene: Scene, kept: Message) -> None:
 
 
 async def switch(scene: Scene, run: Run, action: str = audit.SWITCHED) -> None:
-    way = await scene.tree.way_to(run)
+    way = await scene.tree.turnings_to(run)
     if not way:
         return
     if any(step.deleted_at for step in way):

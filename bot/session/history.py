@@ -59,7 +59,7 @@ async def resend(scene: Scene, old: Message, version: Message) -> None:
     audit.record(scene, audit.WENT_BACK, message=old)
     run = await tree.run(version.run_id)
     assert run is not None
-    await tree.follow(await tree.way_to(run))
+    await tree.follow(await tree.turnings_to(run))
     await screen.redraw_path(scene, leaving)
     if await posts.first_showing(scene.db, version.id) is None:
         # Nobody has seen the new wording, as a command's text may be private.

@@ -45,7 +45,7 @@ async def path(tree):
 
 async def go_to(tree, message):
     run = await tree.run((await messages.get(tree.db, message.id)).run_id)
-    await tree.follow(await tree.way_to(run))
+    await tree.follow(await tree.turnings_to(run))
 
 
 async def long_story(db):

@@ -312,6 +312,13 @@ def upgrade() -> None:
         sa.Column("deleted_at", sa.Double(), nullable=True),
         sa.PrimaryKeyConstraint("id"),
     )
+    op.create_index(
+        "ix_runs_named",
+        "runs",
+        ["topic_id"],
+        sqlite_where=sa.text("name != ''"),
+        postgresql_where=sa.text("name != ''"),
+    )
     op.create_index("ix_runs_parent", "runs", ["parent_id", "selected"])
     op.create_index("ix_runs_path", "runs", ["topic_id", "on_path", "start"])
     op.create_table(
