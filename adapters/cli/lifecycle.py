@@ -6,8 +6,8 @@ import gc
 import logging
 import signal
 import sys
-from collections.abc import Callable
-from typing import TypeAlias
+from collections.abc import Callable, Iterator
+from typing import Any, TypeAlias
 
 log = logging.getLogger(__name__)
 
@@ -31,6 +31,18 @@ def stop_on_sigterm(seconds: float, begin: Callable[[Cancel], Cancel]) -> None:
         on_sigterm(begin(serving.cancel))
 
     on_sigterm(first)
+
+
+@contextlib.contextmanager
+def without_modules(*names: str) -> Iterator[None]:
+    """Keep a library from loading optional parts that merely happen to be installed."""
+    hidden: dict[str, Any] = dict.fromkeys(set(names) - sys.modules.keys())
+    sys.modules.update(hidden)
+    try:
+        yield
+    finally:
+        for name in hidden:
+            del sys.modules[name]
 
 
 def end_start_up() -> None:

@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any, TypeAlias
 
 from adapters.cli.config import Config
+from adapters.cli.lifecycle import without_modules
 from adapters.web.settings import WebSettings
 from bot.context.backends import open_backends
 from bot.errors import SetupError
@@ -26,7 +27,9 @@ def platforms(config: Config) -> list[Adapter]:
 
         adapters.append(partial(discord.serve, config.discord))
     if config.telegram.token:
-        from adapters.telegram import client as telegram
+        # For Telegram Passport and httpx's command line, which would take 10 MB.
+        with without_modules("cryptography", "httpx._main"):
+            from adapters.telegram import client as telegram
 
         adapters.append(partial(telegram.serve, config.telegram))
     if config.web:
