@@ -86,7 +86,15 @@ async def write(database: Database, order: Order, progress: Progress = lambda _:
     rows = await backup.read(database, order.session_id, progress, whole=order.format is Format.BACKUP)
     stem = "-".join(re.findall(r"\w+", rows["session"][0]["title"]))[:48] or "story"
     suffix, data = await aside(_written, rows, order)
+    await aside(_let_go, rows)
     return File(f"{stem}.{suffix}", data)
+
+
+def _let_go(rows: Rows) -> None:
+    """Freeing them all at once could not be interrupted, and would hold up every channel."""
+    for table in rows.values():
+        while table:
+            table.pop()
 
 
 def _written(rows: Rows, order: Order) -> tuple[str, bytes]:
