@@ -1,6 +1,7 @@
 """SQLite has one writer at a time, so writes queue here and reads take a connection of their own."""
 
 import asyncio
+import importlib
 import logging
 import math
 import sqlite3
@@ -46,6 +47,11 @@ class Sqlite:
         self._held.push_async_callback(engine.dispose)
         return engine
 
+    async def _long_work(self) -> "AsyncEngine":
+        # The import takes long enough to be felt in every channel.
+        await asyncio.to_thread(importlib.import_module, "sqlalchemy.ext.asyncio")
+        return self._engine
+
     async def open(self, *, serving: bool) -> None:
         with self._explained():
             revision = revision_in(self._path)
@@ -89,7 +95,7 @@ class Sqlite:
 
     @asynccontextmanager
     async def snapshot(self) -> AsyncIterator["AsyncConnection"]:
-        async with self._engine.connect() as connection:
+        async with (await self._long_work()).connect() as connection:
             await connection.exec_driver_sql("BEGIN")  # The driver opens a transaction only to write.
             yield connection
 
@@ -107,14 +113,14 @@ class Sqlite:
             revision_in(self._path)
             make_private(self._path)
             self._held.enter_context(claim(self._path))
-        async with self._engine.begin() as connection:
+        async with (await self._long_work()).begin() as connection:
             await connection.exec_driver_sql("BEGIN IMMEDIATE")
             yield connection
 
     async def empty_log(self, patience: float, *, insist: bool) -> bool:
         rewritten, deadline = await self._rewrite(insist), time.monotonic() + patience
         while True:
-            async with self._engine.connect() as connection:
+            async with (await self._long_work()).connect() as connection:
                 # The bulk of the copying, which holds nobody up.
                 await whole(connection.exec_driver_sql("PRAGMA wal_checkpoint(PASSIVE)"))
             async with self._writer.turn, self._reading:
