@@ -192,9 +192,10 @@ class Tree:
     async def children(self, run_id: int | None) -> list[Run]:
         return sorted(await self._runs(_TAKES_UNDER, run_id))
 
-    async def named(self) -> list[Run]:
-        """Those that can still be reached."""
+    async def named(self, name: str = "") -> list[Run]:
+        """Those that can still be reached: all, or the one of this name in any letter case."""
         found = [Run(*row) for row in await self.db.rows(_NAMED, topic=self.topic_id)]
+        found = [run for run in found if name.casefold() in ("", run.name.casefold())]
         return [run for run in found if not any(step.deleted_at for step in await self.turnings_to(run))]
 
     async def forks(self, limit: int) -> list[list[Run]]:

@@ -74,9 +74,8 @@ async def _switch(scene: Scene, run: Run) -> Answer | None:
 
 
 async def _called(scene: Scene, name: str) -> Run:
-    for run in await scene.tree.named():
-        if run.name.casefold() == name.casefold():
-            return run
+    if found := await scene.tree.named(name):
+        return found[0]
     raise Refusal(f"No branch is called {name[:_LONGEST_NAME]}. /branch lists them.")
 
 
@@ -103,7 +102,7 @@ async def _name(scene: Scene, call: Call, name: str) -> Answer:
     chosen = next((take for takes in forks for take in takes if take.selected), None)
     run = chosen or await tree.fork_at(message)
     await rights.require(scene, Action.NAME_BRANCH, await tree.head(run))
-    if any(other.name.casefold() == name.casefold() and other.id != run.id for other in await tree.named()):
+    if any(other.id != run.id for other in await tree.named(name)):
         raise Refusal("Another branch already has that name.")
     tree.change(run.id, name=name)
     return Answer(f"This branch is now called {escape(name)}.")

@@ -1,5 +1,6 @@
 """Sessions that begin from another's path: forks, and threads opened on a post."""
 
+import asyncio
 import contextlib
 import time
 from functools import partial
@@ -24,6 +25,8 @@ from storage.records import Message, Post, Session, SessionMode
 
 PLATFORM_FAULTS = (RejectedError, UnreachableError, FloodWaitError)
 _INDEXED_AT_ONCE = 100
+_ANSWER_FIRST_SECONDS = 0.05
+"""Or each write that the answer needs would wait behind a batch of the copy."""
 
 
 async def copy_session(
@@ -62,6 +65,7 @@ async def copy_session(
 
 def finish_copy(core: Core, room: Room, home: Place, topic_id: int) -> None:
     async def finish() -> None:
+        await asyncio.sleep(_ANSWER_FIRST_SECONDS)
         await core.outage.outlast(partial(copying.finish, core.database, room.place.channel))
         await compaction.index_all(core, core.room(home), topic_id)
 
