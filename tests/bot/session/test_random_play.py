@@ -16,6 +16,7 @@ from hypothesis import strategies as st
 from hypothesis.stateful import RuleBasedStateMachine, initialize, rule, run_state_machine_as_test
 
 from bot.commands.buttons import Press
+from bot.session import queueing
 from tests.bot.session.play import Play
 from tests.bot.session.witness import TracedModel, Witness, words
 
@@ -135,7 +136,9 @@ class Game(RuleBasedStateMachine):
         self.said.append(await self.play.say(name, words_around.format(word), **fields))
         if fields.get("addressed", True):
             rows = self.play.rows()
-            assert any(word in words(message.text) for message in (*rows.path, *rows.queued))
+            if not any(word in words(message.text) for message in (*rows.path, *rows.queued)):
+                assert len(rows.queued) >= queueing.MOST
+                assert self.play.showing("yours was not added")  # Once for a burst of them.
 
     @initialize(
         mode=st.sampled_from(["chat", "chat", "work", "work", "auto"]),
