@@ -81,6 +81,7 @@ _RUNS = select(*_RUN).order_by(runs.c.start.desc(), runs.c.id)
 _RUN_BY_ID = _RUNS.where(runs.c.id == bindparam("run"))
 _CHILDREN = _RUNS.where(runs.c.parent_id == bindparam("run"))
 _TAKES_UNDER, _CHOSEN_UNDER = _CHILDREN.where(_IS_TAKE), _CHILDREN.where(runs.c.selected)
+_FORKED = _RUNS.where(_ON_PATH, _HAS_HIDDEN_TAKE).limit(bindparam("limit"))
 _HEAD = (
     select(*_MESSAGE)
     .where(messages.c.run_id == bindparam("run"), messages.c.deleted_at.is_(None))
@@ -182,9 +183,6 @@ class Tree:
         own = next(run for run in takes if run.id == message.run_id)
         return Standing(own, False, [own]) if rows[0][-1] else Standing(own, True, takes)
 
-    async def runs_where(self, *conditions: ColumnElement[bool], limit: int | None = None) -> list[Run]:
-        return [Run(*row) for row in await self.db.rows(_RUNS.where(*conditions).limit(limit))]
-
     async def run(self, run_id: int) -> Run | None:
         found = await self._runs(_RUN_BY_ID, run_id)
         return found[0] if found and found[0].topic_id == self.topic_id else None
@@ -200,9 +198,8 @@ class Tree:
 
     async def forks(self, limit: int) -> list[list[Run]]:
         """The takes at each of the path's latest forks, the latest fork first."""
-        on_path = (runs.c.topic_id == self.topic_id) & runs.c.on_path
-        parents = await self.runs_where(on_path, _HAS_HIDDEN_TAKE, limit=limit)
-        return [await self.children(parent.id) for parent in parents]
+        parents = await self.db.rows(_FORKED, topic=self.topic_id, limit=limit)
+        return [await self.children(Run(*parent).id) for parent in parents]
 
     async def head(self, run: Run) -> Message | None:
         """The first message of a branch, deleted ones aside."""

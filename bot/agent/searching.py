@@ -28,7 +28,6 @@ _AROUND_MATCH = 100
 _PASSAGES = 8
 _MOST_TERMS = 10
 _MOST_POSTINGS = 2000
-_INDEXED_AT_ONCE = 100
 
 
 class GrepSearch(Leaf):
@@ -120,7 +119,7 @@ class SearchStory(Leaf):
         unfinished = True
         while unfinished:
             async with database.transaction() as db:
-                unfinished = await indexing.index_some(Tree(db, topic_id), _INDEXED_AT_ONCE)
+                unfinished = await indexing.index_some(Tree(db, topic_id))
         async with database.transaction() as db:
             ids = await search.holding_all(db, topic_id, wanted, _MOST_POSTINGS)
             header = f"Passages with all the words: {len(ids)}."

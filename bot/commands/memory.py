@@ -24,7 +24,6 @@ family = Family("Context")
 _LONGEST_FOCUS = 1000
 _MOST_PINS = 50
 _FOUND = 6
-_INDEXED_AT_ONCE = 100
 
 
 @family.command(
@@ -137,7 +136,7 @@ async def find(scene: Scene, call: Call) -> Answer | None:
     wanted = terms(call.text[:200])
     if not wanted:
         raise Refusal("Send /find and a name or word to look for. The commonest words are not searched.")
-    unfinished = await indexing.index_some(scene.tree, _INDEXED_AT_ONCE)
+    unfinished = await indexing.index_some(scene.tree)
     if unfinished:
         compaction.index_later(scene, scene.place, scene.session.topic_id)
     lines = []

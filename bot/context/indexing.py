@@ -28,7 +28,7 @@ async def index(tree: Tree, batch: Sequence[Message]) -> None:
     search.add(tree.db, tree.topic_id, [message.id for message in batch], entries)
 
 
-async def index_some(tree: Tree, limit: int) -> bool:
+async def index_some(tree: Tree, limit: int = 100) -> bool:
     """Index the latest messages that a search would miss. Returns whether more may be left."""
     if batch := await search.unindexed(tree.db, tree.topic_id, limit):
         await index(tree, batch)

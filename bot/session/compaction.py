@@ -26,7 +26,6 @@ from storage.records import Message, Summary
 log = logging.getLogger(__name__)
 
 _KEPT_MESSAGES = (8, 6, 4, 2, 1)
-_INDEX_BATCH = 100
 _READ_SUMMARY = button("Read the summary", "summary")
 
 
@@ -178,7 +177,7 @@ async def index_all(core: Core, room: Room, topic_id: int) -> None:
             # A story is erased whole outside the writer, and passages added meanwhile would outlive it.
             if not await copying.has_home(scene.db, topic_id):
                 return False
-            return await indexing.index_some(scene.tree_of(topic_id), _INDEX_BATCH)
+            return await indexing.index_some(scene.tree_of(topic_id))
 
     more = True
     while more and not core.closing:

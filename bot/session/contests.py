@@ -28,7 +28,7 @@ async def candidates(scene: Scene, contest: Contest) -> dict[int, Message]:
     for number, key in enumerate(contest.takes, 1):
         take = await messages.get(scene.db, key)
         if take and not take.deleted_at and (take.text or key in scene.room.generations):
-            way = await tree.way_to((await tree.standing(take)).run)
+            way = await tree.turnings_to((await tree.standing(take)).run)
             if not any(run.deleted_at for run in way):
                 found[number] = take
     return found
@@ -95,7 +95,7 @@ async def compare(scene: Scene, takes: Sequence[Message]) -> Contest:
 
 async def displaced_by(scene: Scene, contest: Contest, take: Message) -> list[Message]:
     """What has been written since, and would leave the path if `take` were kept."""
-    way = await scene.tree.way_to(await _run_of(scene, take))
+    way = await scene.tree.turnings_to(await _run_of(scene, take))
     beside = await scene.tree.children(way[0].parent_id) if way else []
     chosen = next((run for run in beside if run.selected), None)
     leaving = await scene.tree.last(_LOOK_BACK, after=chosen.start - 1) if chosen else []

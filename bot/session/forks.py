@@ -24,7 +24,6 @@ from storage.ids import new_id
 from storage.records import Message, Post, Session, SessionMode
 
 PLATFORM_FAULTS = (RejectedError, UnreachableError, FloodWaitError)
-_INDEXED_AT_ONCE = 100
 _ANSWER_FIRST_SECONDS = 0.05
 """Or each write that the answer needs would wait behind a batch of the copy."""
 
@@ -45,7 +44,7 @@ async def copy_session(
     if await copying.copy_path(original, through.position, copy, needed_from=needed_from, reasoning=trusted):
         scene.after(partial(finish_copy, scene.core, scene.room, home, copy.topic_id))
     # A thread's first post is answered at once, and may ask about a file.
-    elif is_from_here or await indexing.index_some(copy, _INDEXED_AT_ONCE):
+    elif is_from_here or await indexing.index_some(copy):
         compaction.index_later(scene, home, copy.topic_id)
     if source.mode == "work":
         workspace.copy(scene.db, source.id, fresh.id)
